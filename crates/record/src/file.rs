@@ -1,0 +1,63 @@
+//! Records on disk.
+
+use crate::{Record, SCHEMA};
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// A path that was found writable before the run, so that no measurement is lost to a mistyped one.
+#[derive(Debug)]
+pub struct Destination(PathBuf);
+
+impl Destination {
+    /// Checks that a record can be written at `path`, and leaves what is there alone.
+    pub fn new(path: &Path) -> io::Result<Self> {
+        let destination = match fs::metadata(path) {
+            Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a regular file")),
+            Ok(_) => {
+                File::options().append(true).open(path)?;
+                Self(path.canonicalize()?)
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(_) if path.as_os_str().as_encoded_bytes().ends_with(b"/") => {
+                return Err(io::Error::other("it names a folder"));
+            }
+            Err(_) => Self(std::path::absolute(path)?),
+        };
+        destination.sibling()?;
+        Ok(destination)
+    }
+
+    /// The file's absolute path.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Writes the record atomically: a reader sees the old file or the whole new one.
+    pub fn write(&self, record: &Record) -> io::Result<()> {
+        let mut file = self.sibling()?;
+        file.write_all((serde_json::to_string_pretty(record)? + "\n").as_bytes())?;
+        file.as_file().sync_all()?;
+        file.persist(&self.0)?;
+        Ok(())
+    }
+
+    fn sibling(&self) -> io::Result<NamedTempFile> {
+        let folder = self.0.parent().unwrap_or(Path::new("/"));
+        // tempfile adds its own file's name to an error, which would only puzzle the user.
+        let created = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        created.map_err(|error| io::Error::other(format!("{}: {}", folder.display(), error.kind())))
+    }
+}
+
+/// Reads a record that this release or an earlier one wrote.
+pub fn read(path: &Path) -> io::Result<Record> {
+    let named = |cause: &dyn std::fmt::Display| io::Error::other(format!("{}: {cause}", path.display()));
+    let record: Record = serde_json::from_slice(&fs::read(path).map_err(|e| named(&e))?).map_err(|e| named(&e))?;
+    if record.schema > SCHEMA {
+        return Err(named(&format_args!("schema {} is from a later release of Shakedown", record.schema)));
+    }
+    Ok(record)
+}

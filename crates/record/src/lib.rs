@@ -1,0 +1,221 @@
+//! The result record and its JSON form: one object for each run of a benchmark.
+//!
+//! Records are stored data. A field may be added, with a default; none may be removed or change its meaning
+//! without a new [`SCHEMA`] and a migration. `docs/record.md` describes the fields.
+
+mod file;
+
+pub use file::{Destination, read};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use std::collections::BTreeMap;
+
+/// The version of the format that this release writes.
+pub const SCHEMA: u32 = 1;
+
+/// Named JSON values, in the order they were given.
+pub type Fields = Map<String, Value>;
+
+/// Builds [`Fields`] as `serde_json::json!` builds an object.
+#[macro_export]
+macro_rules! fields {
+    ($($key:literal: $value:expr),* $(,)?) => {
+        $crate::Fields::from_iter([$(($key.to_owned(), $crate::json!($value))),*])
+    };
+}
+#[doc(hidden)]
+pub use serde_json::json;
+
+/// One run of one benchmark.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    /// The format's version.
+    pub schema: u32,
+    /// The program's name.
+    pub benchmark: String,
+    /// What is needed to repeat the run.
+    pub job: Job,
+    /// What the placement knew of the interconnect.
+    pub topology: Topology,
+    /// The figures.
+    pub results: Vec<Measurement>,
+    /// The cases that this job could not run.
+    #[serde(default)]
+    pub skipped: Vec<Skipped>,
+    /// What was verified. One failure makes the exit status 1.
+    #[serde(default)]
+    pub checks: Vec<Check>,
+    /// What a reader should know before trusting the figures.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// Fields particular to the benchmark, such as Sparkler's `hash`.
+    #[serde(flatten)]
+    pub details: Fields,
+}
+
+impl Record {
+    /// A record with no results yet.
+    pub fn new(benchmark: &str, job: Job) -> Self {
+        Self {
+            schema: SCHEMA,
+            benchmark: benchmark.to_owned(),
+            job,
+            topology: Topology { source: "none".to_owned(), details: Fields::new() },
+            results: Vec::new(),
+            skipped: Vec::new(),
+            checks: Vec::new(),
+            warnings: Vec::new(),
+            details: Fields::new(),
+        }
+    }
+
+    /// Whether every check passed.
+    pub fn passed(&self) -> bool {
+        self.checks.iter().all(|check| check.passed)
+    }
+
+    /// Adds one outcome to the check of that name. A check keeps its first failure.
+    pub fn check(&mut self, name: &str, failure: Option<String>) {
+        let outcome = Check { name: name.to_owned(), passed: failure.is_none(), detail: failure };
+        match self.checks.iter_mut().find(|check| check.name == name) {
+            Some(check) if check.passed => *check = outcome,
+            Some(_) => {}
+            None => self.checks.push(outcome),
+        }
+    }
+}
+
+/// The job that ran.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Job {
+    /// The size of `MPI_COMM_WORLD`.
+    pub ranks: usize,
+    /// The nodes, in the order of their first ranks.
+    pub hosts: Vec<String>,
+    /// The number of ranks on each of `hosts`.
+    pub ranks_per_host: Vec<usize>,
+    /// Where the names came from: `SHAKEDOWN_HOST`, `SLURMD_NODENAME` or `hostname`.
+    pub host_source: String,
+    /// The MPI library and its version.
+    pub mpi: String,
+    /// The program and its arguments.
+    pub command: Vec<String>,
+    /// When the run began, in RFC 3339 form and UTC.
+    pub started: String,
+    /// Shakedown's version.
+    pub version: String,
+    /// The commit that it was built from, or `unknown`.
+    pub commit: String,
+    /// Rank 0's processor.
+    pub cpu: String,
+    /// The CPUs that each rank on rank 0's node may run on.
+    pub binding: Vec<String>,
+    /// What started the ranks.
+    pub launcher: String,
+    /// Rank 0's settings of MPI and the libraries beneath it.
+    pub environment: BTreeMap<String, String>,
+}
+
+/// The interconnect's description.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Topology {
+    /// Its format, or `probe` or `none`.
+    pub source: String,
+    /// The files that were read, and counts of what they hold.
+    #[serde(flatten)]
+    pub details: Fields,
+}
+
+/// Which way a figure improves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    /// As for a latency.
+    Lower,
+    /// As for a rate.
+    Higher,
+}
+
+/// One figure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Measurement {
+    /// What was measured, such as `Farthest`.
+    pub case: String,
+    /// The kind of figure, such as `latency`.
+    pub metric: String,
+    /// The unit of `value` and of everything in `stats` but the counts.
+    pub unit: String,
+    /// Which way it improves.
+    pub better: Better,
+    /// The settings that tell this figure from the others of its case.
+    #[serde(default)]
+    pub params: Fields,
+    /// The figure, unrounded.
+    pub value: f64,
+    /// The nodes that took part.
+    #[serde(default)]
+    pub hosts: Vec<String>,
+    /// How far to trust it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stats: Option<Stats>,
+    /// Fields particular to the benchmark, such as `hops`.
+    #[serde(flatten)]
+    pub details: Fields,
+}
+
+/// The spread of a figure.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Stats {
+    /// The operations that the mean covers.
+    pub iterations: u64,
+    /// The separately timed batches that they ran in.
+    pub batches: usize,
+    /// The 95% interval of the mean within this launch; `null` when there were too few batches to give one.
+    pub ci95: Option<[f64; 2]>,
+    /// Whether that interval is within ±1%.
+    pub steady: bool,
+    /// Single operations, from a pass of their own.
+    #[serde(flatten)]
+    pub percentiles: Percentiles,
+}
+
+/// The distribution of single operations.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Percentiles {
+    /// The number of operations.
+    pub samples: u64,
+    /// The least.
+    pub min: f64,
+    /// The 1st percentile: a rate's bad tail.
+    pub p1: f64,
+    /// The median.
+    pub p50: f64,
+    /// The 99th percentile: a latency's bad tail.
+    pub p99: f64,
+    /// The greatest.
+    pub max: f64,
+}
+
+/// A case that did not run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Skipped {
+    /// Its name.
+    pub case: String,
+    /// What the job lacked.
+    pub reason: String,
+}
+
+/// Something that was verified.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    /// What was verified, such as `payload`.
+    pub name: String,
+    /// Whether it held every time.
+    pub passed: bool,
+    /// The first failure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
