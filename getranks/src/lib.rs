@@ -1,0 +1,23 @@
+//! Which ranks talk. This crate reads what a site has (a topology, and perhaps an offeror's placement file), and
+//! answers the benchmarks' questions: the nearest and farthest pair, a node's neighbours, the worst-case halves.
+//!
+//! It does not link MPI, and every answer is a pure function of a [`Layout`] and the files. [`Site`] is the way in.
+
+pub mod cut;
+pub mod distance;
+mod error;
+mod fabric;
+pub mod hostlist;
+mod layout;
+mod names;
+mod placement;
+mod plan;
+pub mod probe;
+mod text;
+pub mod topology;
+
+pub use error::{Error, Result};
+pub use fabric::{Builder, Fabric, Link, Rates, Vertex};
+pub use layout::{Layout, Rank};
+pub use placement::default_path as default_placement;
+pub use plan::{Bisection, Inputs, Pair, PairCase, Site, Splits, Star, StarUse};
