@@ -1,0 +1,90 @@
+//! Message buffers.
+
+use crate::Pattern;
+use memmap2::MmapMut;
+use mpi::datatype::{AsDatatype, Collection, Equivalence, Pointer, PointerMut, SystemDatatype};
+use std::ffi::c_void;
+
+/// Page-aligned memory that MPI sees as bytes or as doubles. Every page has been written, so each is its own.
+pub struct Buffer {
+    memory: MmapMut,
+    /// The length in use, which is at most the memory's and fits an `i32`.
+    bytes: usize,
+    count: i32,
+    datatype: SystemDatatype,
+}
+
+impl Buffer {
+    pub(crate) fn host(bytes: usize) -> Result<Self, String> {
+        let count = i32::try_from(bytes).map_err(|_| format!("{bytes} bytes are beyond what MPI can count"))?;
+        let mut memory = MmapMut::map_anon(bytes.max(1)).map_err(|e| format!("cannot allocate {bytes} bytes: {e}"))?;
+        memory.fill(0x5a);
+        Ok(Self { memory, bytes, count, datatype: u8::equivalent_datatype() })
+    }
+
+    /// The same memory, as doubles.
+    pub fn into_doubles(self) -> Self {
+        Self { count: (self.bytes / size_of::<f64>()) as i32, datatype: f64::equivalent_datatype(), ..self }
+    }
+
+    /// Changes the contents.
+    pub fn write(&mut self, write: impl FnOnce(&mut [u8])) {
+        write(&mut self.memory[..self.bytes]);
+    }
+
+    /// Looks at the contents.
+    pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> R {
+        read(&self.memory[..self.bytes])
+    }
+
+    /// Prepares to send `pattern`.
+    pub fn fill(&mut self, pattern: Pattern) {
+        self.write(|bytes| pattern.write(bytes));
+    }
+
+    /// Prepares to receive `pattern`, by holding something else in every byte.
+    pub fn expect(&mut self, pattern: Pattern) {
+        self.write(|bytes| pattern.write_opposite(bytes));
+    }
+
+    /// How the message from rank `sender` differs from `pattern`, if it does.
+    pub fn verify(&self, pattern: Pattern, sender: usize) -> Option<String> {
+        let offset = self.read(|bytes| pattern.first_difference(bytes))?;
+        Some(format!("byte {offset} of the {} from rank {sender} is wrong", self.bytes))
+    }
+}
+
+// SAFETY: the pointer is to live memory that holds `count` elements, and a page is aligned for any of them.
+unsafe impl Pointer for Buffer {
+    fn pointer(&self) -> *const c_void {
+        self.memory.as_ptr().cast()
+    }
+}
+
+// SAFETY: as for `Pointer`. The memory is this buffer's alone, and is only ever read as bytes.
+unsafe impl PointerMut for Buffer {
+    fn pointer_mut(&mut self) -> *mut c_void {
+        self.memory.as_mut_ptr().cast()
+    }
+}
+
+// SAFETY: that many whole elements fit the memory.
+unsafe impl Collection for Buffer {
+    fn count(&self) -> i32 {
+        self.count
+    }
+}
+
+// SAFETY: the datatype is the element's own.
+unsafe impl AsDatatype for Buffer {
+    type Out = SystemDatatype;
+
+    fn as_datatype(&self) -> SystemDatatype {
+        self.datatype
+    }
+}
+
+// SAFETY: pointer, count and datatype agree, as above.
+unsafe impl mpi::datatype::Buffer for Buffer {}
+// SAFETY: likewise.
+unsafe impl mpi::datatype::BufferMut for Buffer {}

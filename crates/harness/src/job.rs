@@ -1,0 +1,117 @@
+//! The job, as each of its ranks sees it.
+
+use crate::wire::{self, Wire};
+use crate::{Buffer, Common, Device, Refusal, Result, Root, Seat, Team, refuse};
+use mpi::topology::{Color, SimpleCommunicator};
+use mpi::traits::*;
+use std::time::Instant;
+
+/// One rank's handle on the job.
+pub struct Job {
+    world: SimpleCommunicator,
+    seat: Seat,
+    root: Option<Root>,
+    started: Instant,
+}
+
+impl Job {
+    pub(crate) fn new(world: SimpleCommunicator, seat: Seat, root: Option<Root>, started: Instant) -> Self {
+        Self { world, seat, root, started }
+    }
+
+    /// `MPI_COMM_WORLD`.
+    pub fn world(&self) -> &SimpleCommunicator {
+        &self.world
+    }
+
+    /// This rank's number.
+    pub fn rank(&self) -> usize {
+        self.world.rank() as usize
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> usize {
+        self.world.size() as usize
+    }
+
+    /// This rank's place on its machine.
+    pub fn seat(&self) -> &Seat {
+        &self.seat
+    }
+
+    /// The moment of a barrier just after MPI started.
+    pub fn started(&self) -> Instant {
+        self.started
+    }
+
+    /// Runs `report` on rank 0 alone. Not collective.
+    pub fn report(&mut self, report: impl FnOnce(&mut Root)) {
+        self.root.iter_mut().next().map(report);
+    }
+
+    /// Runs `decide` on rank 0, and gives every rank its answer.
+    pub fn decide<T: Wire>(&mut self, decide: impl FnOnce(&mut Root) -> Result<T>) -> Result<T> {
+        let answer = self.root.as_mut().map(decide);
+        wire::broadcast(&self.world, 0, answer)
+    }
+
+    /// Runs `assign` on rank 0, and gives each rank its own element of the answer.
+    pub fn assign<T: Wire>(&mut self, assign: impl FnOnce(&mut Root) -> Result<Vec<T>>) -> Result<T> {
+        let mut all = None;
+        self.decide(|root| assign(root).map(|values| all = Some(values)))?;
+        Ok(wire::scatter(&self.world, all))
+    }
+
+    /// Runs `collect` on rank 0 with every rank's value. Collective.
+    pub fn collect<T: Wire>(&mut self, value: &T, collect: impl FnOnce(&mut Root, Vec<T>)) {
+        if let Some(values) = wire::gather(&self.world, value) {
+            self.report(|root| collect(root, values));
+        }
+    }
+
+    /// The value of the lowest rank that has one. Collective.
+    pub fn first<T: Wire>(&self, value: Option<T>) -> Option<T> {
+        wire::first(&self.world, value)
+    }
+
+    /// Turns one rank's failure into every rank's refusal, and names that rank.
+    pub fn agree<T>(&self, own: std::result::Result<T, String>) -> Result<T> {
+        match self.first(own.as_ref().err().map(|cause| self.blame(cause))) {
+            Some(message) => Err(Refusal(message)),
+            None => own.map_err(Refusal),
+        }
+    }
+
+    /// Records a check that each rank has made for itself. A failure is traced to its rank. Collective.
+    pub fn check(&mut self, name: &str, failure: Option<String>) {
+        let failure = self.first(failure.map(|cause| self.blame(&cause)));
+        self.report(|root| root.check(name, failure));
+    }
+
+    fn blame(&self, cause: &str) -> String {
+        format!("rank {} on {}: {cause}", self.rank(), self.seat.host)
+    }
+
+    /// Makes buffers live where `--device` says.
+    pub fn use_device(&mut self, flags: &Common) -> Result<()> {
+        match flags.device {
+            None | Some(Device::Host) => Ok(()),
+            Some(Device::Auto) => refuse!("--device auto is for Sparkler; say host or gpu"),
+            Some(Device::Gpu) => refuse!("--device gpu: this build has no GPU back end"),
+        }
+    }
+
+    /// `count` buffers of `bytes` each, which may differ between ranks.
+    pub fn buffers(&self, count: usize, bytes: usize) -> Result<Vec<Buffer>> {
+        self.agree((0..count).map(|_| Buffer::host(bytes)).collect())
+    }
+
+    /// Runs `work` on the ranks that have a `part`, while the rest sleep. Every rank gets the team's first's result.
+    pub fn with_team<P, T: Wire>(&self, part: Option<P>, work: impl FnOnce(&Team, P) -> T) -> T {
+        let color = if part.is_some() { Color::with_value(0) } else { Color::undefined() };
+        let team = self.world.split_by_color(color).map(Team::new);
+        let result = team.as_ref().zip(part).map(|(team, part)| work(team, part));
+        wire::rest(&self.world);
+        self.first(result).expect("a team has a member")
+    }
+}

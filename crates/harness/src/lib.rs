@@ -1,0 +1,61 @@
+//! Everything that the MPI programs share: the job, its buffers, the timing loops, statistics and errors.
+//!
+//! A benchmark is a traffic pattern and its report lines. It hands [`main`] a function that every rank runs, and:
+//!
+//! 1. asks rank 0's [`Root`] for a placement, through [`Job::decide`] or [`Job::assign`];
+//! 2. makes its [`Buffer`]s, and times its pattern on a [`Team`] while the other ranks sleep;
+//! 3. gives the figures to [`Job::report`], which prints each line from the record's own entry.
+//!
+//! Every method of [`Job`] that returns a [`Result`] is collective, and fails on all ranks or on none.
+
+#[allow(unsafe_code)]
+mod buffer;
+mod census;
+mod exchange;
+mod flags;
+mod job;
+mod launch;
+mod machine;
+mod pattern;
+mod root;
+mod start;
+pub mod survey;
+pub mod timing;
+#[allow(unsafe_code)]
+mod window;
+mod wire;
+
+pub use buffer::Buffer;
+pub use census::Seat;
+pub use exchange::{Direction, Traffic};
+pub use flags::{Common, Device, Shared, count};
+pub use job::Job;
+pub use machine::available_memory;
+pub use pattern::Pattern;
+pub use root::Root;
+pub use start::{Program, main};
+pub use timing::{Budget, Clock, Team, Timing, Unit};
+
+/// Why a program will not run: bad usage or input. Rank 0 prints it, and every rank exits with status 2.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Refusal(pub String);
+
+impl From<getranks::Error> for Refusal {
+    fn from(error: getranks::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A value, or a [`Refusal`].
+pub type Result<T> = std::result::Result<T, Refusal>;
+
+/// Returns a formatted [`Refusal`].
+#[macro_export]
+macro_rules! refuse {
+    ($($message:tt)*) => { return Err($crate::Refusal(format!($($message)*))) };
+}
+
+/// A number of bytes for a message, such as `1.5 GiB`.
+pub fn gibibytes(bytes: u128) -> String {
+    format!("{:.1} GiB", bytes as f64 / f64::from(1 << 30))
+}

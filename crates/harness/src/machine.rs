@@ -1,0 +1,35 @@
+//! Facts about the machine that this rank runs on.
+
+use rustix::thread::{CpuSet, sched_getaffinity};
+use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// The same for all processes under one running kernel, whatever names their containers have.
+pub fn identity() -> String {
+    std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name())
+}
+
+/// The CPUs that this process may run on.
+pub fn allowed_cpus() -> Vec<usize> {
+    let set = sched_getaffinity(None).ok();
+    (0..CpuSet::MAX_CPU).filter(|&cpu| set.as_ref().is_some_and(|set| set.is_set(cpu))).collect()
+}
+
+pub fn cpu_model() -> String {
+    let Ok(mut system) = System::new() else { return String::new() };
+    system.refresh_cpu_list(CpuRefreshKind::nothing());
+    system.cpus().first().map_or(String::new(), |cpu| cpu.brand().trim().to_owned())
+}
+
+/// The bytes that can still be had without swapping, within this process's control group.
+pub fn available_memory() -> u64 {
+    let (Ok(mut system), Ok(pid)) = (System::new(), sysinfo::get_current_pid()) else { return u64::MAX };
+    system.refresh_memory();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    // A group's page cache counts against its limit, but gives way.
+    let granted = system.process(pid).and_then(|own| own.cgroup_limits()).map(|g| g.total_memory.saturating_sub(g.rss));
+    system.available_memory().min(granted.unwrap_or(u64::MAX))
+}

@@ -1,0 +1,156 @@
+//! Runs Shakedown's programs under a real `mpirun`, for tests.
+//!
+//! `MPIRUN` and `MPICC` choose the MPI, as they do for the scripts.
+
+use record::Record;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use tempfile::TempDir;
+
+/// Two leaves of four hosts, `n1` to `n8`.
+pub const TREE: &str = include_str!("../../../getranks/examples/tree.conf");
+
+/// Jobs take turns, so that one's spinning ranks do not starve another's.
+static TURN: Mutex<()> = Mutex::new(());
+
+/// Says that a test did not run, in a way that the test runner does not hide.
+pub fn skipped(what: &str) {
+    let _ = writeln!(std::io::stderr(), "SKIPPED {what}");
+}
+
+/// An empty folder that is removed when dropped.
+pub fn folder() -> TempDir {
+    tempfile::tempdir().unwrap()
+}
+
+/// A path in the repository.
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// Compiles a C file of the repository into a shared library.
+pub fn shared_library(compiler: &str, source: &str, library: &Path, flags: &[&str]) {
+    let mut command = Command::new(compiler);
+    command.args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-o"]).arg(library).arg(in_repository(source));
+    assert!(command.args(flags).status().unwrap().success(), "{source} does not compile");
+}
+
+/// A job, with a folder of its own to run in.
+pub struct Job {
+    program: String,
+    hosts: Vec<Option<String>>,
+    arguments: Vec<String>,
+    environment: Vec<String>,
+    folder: TempDir,
+}
+
+impl Job {
+    /// `ranks` ranks on this machine.
+    pub fn new(program: &str, ranks: usize) -> Self {
+        let (program, folder) = (program.to_owned(), folder());
+        Self { program, hosts: vec![None; ranks], arguments: Vec::new(), environment: Vec::new(), folder }
+    }
+
+    /// A rank for each of these space-separated names, which it takes as its host's.
+    pub fn on_hosts(program: &str, hosts: &str) -> Self {
+        Self { hosts: hosts.split(' ').map(|host| Some(host.to_owned())).collect(), ..Self::new(program, 0) }
+    }
+
+    /// Adds space-separated arguments.
+    pub fn args(mut self, arguments: &str) -> Self {
+        self.arguments.extend(arguments.split_whitespace().map(str::to_owned));
+        self
+    }
+
+    /// Sets a variable for every rank.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.environment.push(format!("{name}={value}"));
+        self
+    }
+
+    /// Writes a file in the job's folder.
+    pub fn file(self, name: &str, text: &str) -> Self {
+        std::fs::write(self.folder.path().join(name), text).unwrap();
+        self
+    }
+
+    /// Gives the job [`TREE`] as its topology.
+    pub fn on_tree(self) -> Self {
+        self.file("topology.conf", TREE).args("--topology topology.conf")
+    }
+
+    /// Injects one of the faults of `tests/faults.c` through MPI's profiling interface.
+    pub fn fault(self, fault: &str) -> Self {
+        let library = self.folder.path().join("faults.so");
+        shared_library(&std::env::var("MPICC").unwrap_or("mpicc".into()), "tests/faults.c", &library, &[]);
+        self.env("LD_PRELOAD", library.to_str().unwrap()).env("FAULT", fault)
+    }
+
+    /// Runs the job to its end, asking for a record unless the arguments already do.
+    pub fn run(mut self) -> Outcome {
+        if !self.arguments.iter().any(|argument| argument == "--json") {
+            self = self.args("--json record.json");
+        }
+        let mut command = Command::new("timeout");
+        command.args(["--kill-after=10", "120", &std::env::var("MPIRUN").unwrap_or("mpirun".into())]);
+        for (rank, host) in self.hosts.iter().enumerate() {
+            command.args((rank > 0).then_some(":")).args(["-n", "1", "env"]).args(&self.environment);
+            command.args(host.iter().map(|host| format!("SHAKEDOWN_HOST={host}")));
+            command.arg(&self.program).args(&self.arguments);
+        }
+        command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
+        command.envs([("OMPI_MCA_rmaps_base_oversubscribe", "1"), ("OMPI_MCA_odls_base_sigkill_timeout", "0")]);
+        command.env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe").env_remove("SHAKEDOWN_PLACEMENT");
+        Outcome::of(&mut command, self.folder.path())
+    }
+}
+
+/// How a job ended.
+#[derive(Debug)]
+pub struct Outcome {
+    /// The launcher's exit status.
+    pub status: i32,
+    /// What it printed.
+    pub stdout: String,
+    /// Its messages, and the launcher's.
+    pub stderr: String,
+    /// `record.json`, if it wrote one.
+    pub record: Option<Record>,
+}
+
+impl Outcome {
+    /// Runs a command in a folder.
+    pub fn of(command: &mut Command, folder: &Path) -> Self {
+        let _turn = TURN.lock();
+        let output = command.current_dir(folder).stdin(Stdio::null()).output().unwrap();
+        let record = Some(folder.join("record.json")).filter(|path| path.exists());
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout,
+            stderr,
+            record: record.map(|path| record::read(&path).unwrap()),
+        }
+    }
+
+    /// The record of a job that must have ended with this status.
+    #[track_caller]
+    pub fn ended(&self, status: i32) -> &Record {
+        assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
+        self.record.as_ref().expect("the job wrote no record")
+    }
+
+    /// The lines of stdout that are not `#` context.
+    pub fn lines(&self) -> Vec<&str> {
+        self.stdout.lines().filter(|line| !line.starts_with('#')).collect()
+    }
+
+    /// Asserts exit status 2, no figures, and this message exactly once.
+    #[track_caller]
+    pub fn assert_refused(&self, message: &str) {
+        assert_eq!((self.status, self.stderr.matches(message).count()), (2, 1), "{message}: {self:#?}");
+        assert!(self.record.is_none() && self.lines().is_empty(), "{self:#?}");
+    }
+}
