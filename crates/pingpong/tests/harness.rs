@@ -1,0 +1,56 @@
+//! What every MPI program does, tried on the simplest of them.
+
+use std::process::Command;
+use testkit::{Job, Outcome};
+
+const PINGPONG: &str = env!("CARGO_BIN_EXE_pingpong");
+
+#[test]
+fn bad_usage_is_refused_once_before_any_figure() {
+    for (arguments, message) in [
+        ("--sizes 2G", "beyond the largest message"),
+        ("--sizes -1", "is not a size"),
+        ("--iterations 0", "invalid value '0'"),
+        ("--time nan", "expected seconds"),
+        ("--frobnicate", "unexpected argument"),
+        ("--json missing/record.json", "cannot write --json missing/record.json"),
+        ("--topology absent.conf", "absent.conf"),
+        ("--placement absent.toml", "absent.toml"),
+        ("--device auto", "is for Sparkler"),
+    ] {
+        Job::new(PINGPONG, 2).args(arguments).run().assert_refused(message);
+    }
+    Job::new(PINGPONG, 1).run().assert_refused("needs 2 ranks or more");
+    Job::on_hosts(PINGPONG, "n1 n9").on_tree().run().assert_refused("n9");
+}
+
+#[test]
+fn only_rank_0_prints_help() {
+    let outcome = Job::new(PINGPONG, 3).args("--help").run();
+    assert_eq!((outcome.status, outcome.stdout.matches("Usage:").count()), (0, 1));
+}
+
+#[test]
+fn another_mpis_launcher_is_named() {
+    let folder = testkit::folder();
+    let mut alone = Command::new(PINGPONG);
+    alone.envs([("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PROCID", "0")]);
+    Outcome::of(&mut alone, folder.path())
+        .assert_refused("started 4 processes (SLURM_STEP_NUM_TASKS), but MPI sees a world of 1");
+}
+
+#[test]
+fn the_record_can_repeat_the_run_and_holds_no_secret() {
+    let job = Job::new(PINGPONG, 2).env("UCX_LOG_LEVEL", "error").env("CLOUD_PASSWORD", "hunter2");
+    let outcome = job.args("--iterations 1 --sizes 0").run();
+    let job = &outcome.ended(0).job;
+    assert_eq!((job.ranks, job.binding.len(), job.environment["UCX_LOG_LEVEL"].as_str()), (2, 2, "error"));
+    assert!(job.command[1..3] == ["--iterations", "1"] && job.mpi.contains("MPI") && job.launcher.starts_with("mpi"));
+    assert!(!format!("{job:?}").contains("hunter2"));
+}
+
+#[test]
+fn a_killed_rank_ends_the_job_and_leaves_no_record() {
+    let outcome = Job::new(PINGPONG, 3).file("placement.toml", "pingpong.intranode = [0, 2]").fault("die").run();
+    assert!(![0, 124].contains(&outcome.status) && outcome.record.is_none(), "{outcome:?}");
+}
