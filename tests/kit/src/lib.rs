@@ -2,6 +2,9 @@
 //!
 //! `MPIRUN` and `MPICC` choose the MPI, as they do for the scripts.
 
+pub mod cluster;
+pub mod gpu;
+
 use record::Record;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -25,16 +28,16 @@ pub fn folder() -> TempDir {
     tempfile::tempdir().unwrap()
 }
 
+/// Another package's program, which `cargo test --workspace` has built.
+pub fn program(name: &str) -> PathBuf {
+    let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    assert!(path.exists(), "{name} is not built: test with --workspace");
+    path
+}
+
 /// A path in the repository.
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
-}
-
-/// Compiles a C file of the repository into a shared library.
-pub fn shared_library(compiler: &str, source: &str, library: &Path, flags: &[&str]) {
-    let mut command = Command::new(compiler);
-    command.args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-o"]).arg(library).arg(in_repository(source));
-    assert!(command.args(flags).status().unwrap().success(), "{source} does not compile");
 }
 
 /// A job, with a folder of its own to run in.
@@ -64,10 +67,18 @@ impl Job {
         self
     }
 
-    /// Sets a variable for every rank.
+    /// Sets a variable for every rank. A second `LD_PRELOAD` adds to the first.
     pub fn env(mut self, name: &str, value: &str) -> Self {
-        self.environment.push(format!("{name}={value}"));
+        match self.environment.iter_mut().find(|setting| name == "LD_PRELOAD" && setting.starts_with("LD_PRELOAD=")) {
+            Some(setting) => *setting += &format!(":{value}"),
+            None => self.environment.push(format!("{name}={value}")),
+        }
         self
+    }
+
+    /// Gives each host two of the stand-in's GPUs; `None` when the stand-in cannot be built.
+    pub fn on_stand_in(self, back_end: &str) -> Option<Self> {
+        Some(gpu::stand_in(back_end)?.iter().fold(self, |job, (name, value)| job.env(name, value)))
     }
 
     /// Writes a file in the job's folder.
@@ -84,7 +95,12 @@ impl Job {
     /// Injects one of the faults of `tests/faults.c` through MPI's profiling interface.
     pub fn fault(self, fault: &str) -> Self {
         let library = self.folder.path().join("faults.so");
-        shared_library(&std::env::var("MPICC").unwrap_or("mpicc".into()), "tests/faults.c", &library, &[]);
+        let mut compiler = Command::new(std::env::var("MPICC").unwrap_or("mpicc".into()));
+        compiler
+            .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-o"])
+            .arg(&library)
+            .arg(in_repository("tests/faults.c"));
+        assert!(compiler.status().unwrap().success());
         self.env("LD_PRELOAD", library.to_str().unwrap()).env("FAULT", fault)
     }
 

@@ -1,0 +1,88 @@
+//! CUDA and HIP behind one small interface.
+//!
+//! [`Gpus::find`] finds the devices, and [`Gpus::open`] gives a [`Gpu`]: one device with one stream. Work on it is
+//! queued, and is done when [`Gpu::synchronize`] returns. The vendors' libraries are loaded when first needed, so a
+//! program runs without them.
+//!
+//! Each vendor implements `runtime::Runtime`. Their compilers and matrix libraries have the same functions under two
+//! prefixes, so one table serves both.
+
+#[allow(unsafe_code)]
+mod blas;
+#[allow(unsafe_code)]
+mod compiler;
+#[allow(unsafe_code)]
+mod cuda;
+#[allow(unsafe_code)]
+mod device;
+#[cfg(feature = "hip")]
+#[allow(unsafe_code)]
+mod hip;
+#[allow(unsafe_code)]
+mod kernel;
+#[allow(unsafe_code)]
+mod library;
+#[allow(unsafe_code)]
+mod memory;
+mod precision;
+#[allow(unsafe_code)]
+mod runtime;
+
+pub use blas::{Gemm, Shape};
+pub use compiler::compile;
+pub use device::{Gpu, Gpus};
+pub use kernel::{Argument, Kernel, Module};
+pub use memory::Memory;
+pub use precision::{Element, Precision};
+pub use runtime::{Launch, Properties};
+
+/// Whose GPUs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vendor {
+    /// Through CUDA.
+    Nvidia,
+    /// Through HIP.
+    Amd,
+}
+
+impl Vendor {
+    /// The back end's name in a method: `cuda` or `hip`.
+    pub fn back_end(self) -> &'static str {
+        self.pick("cuda", "hip")
+    }
+
+    /// The first value for NVIDIA, and the second for AMD.
+    pub fn pick<T>(self, nvidia: T, amd: T) -> T {
+        if self == Self::Nvidia { nvidia } else { amd }
+    }
+}
+
+/// Why something could not be done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Error {
+    /// This machine or device lacks what it takes. Nothing is broken.
+    Unavailable(String),
+    /// It should have worked.
+    Failed(String),
+}
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (Self::Unavailable(message) | Self::Failed(message)) = self;
+        formatter.write_str(message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.to_string()
+    }
+}
+
+/// A value, or an [`Error`].
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// The vendors whose GPUs this build can use.
+pub const VENDORS: &[Vendor] = if cfg!(feature = "hip") { &[Vendor::Nvidia, Vendor::Amd] } else { &[Vendor::Nvidia] };

@@ -1,0 +1,82 @@
+//! What a back end provides.
+
+use crate::{Result, Vendor};
+use std::ffi::{CStr, c_void};
+
+/// A stream, module, function or other object of the vendor's.
+pub type Handle = *mut c_void;
+
+/// Facts about a device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Properties {
+    /// Such as `NVIDIA H100 80GB HBM3`.
+    pub name: String,
+    /// Its PCI address, in lower case.
+    pub bus_id: String,
+    /// NVIDIA's compute capability, or the first two numbers of AMD's gfx name.
+    pub capability: [u32; 2],
+    /// Streaming multiprocessors or compute units.
+    pub processors: u32,
+}
+
+/// The threads of one launch of a kernel.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    /// Blocks in the grid, which has one dimension.
+    pub blocks: u32,
+    /// Threads in a block.
+    pub threads: u32,
+    /// A block's dynamic shared memory.
+    pub shared_bytes: u32,
+}
+
+/// A vendor's runtime. Every method but the first four acts on the thread's current device.
+///
+/// # Safety
+/// For each unsafe method: handles must be live ones that this runtime made, and a range of addresses must lie in one
+/// allocation, which stays live until the stream has been synchronised.
+pub trait Runtime: Sync {
+    fn vendor(&self) -> Vendor;
+    /// Starts the runtime, and counts the visible devices: at least one.
+    fn start(&self) -> Result<usize>;
+    fn properties(&self, device: usize) -> Result<Properties>;
+    fn make_current(&self, device: usize) -> Result<()>;
+
+    /// The bytes that are free, and the total.
+    fn memory(&self) -> Result<[usize; 2]>;
+    fn allocate(&self, bytes: usize) -> Result<*mut c_void>;
+    unsafe fn free(&self, address: *mut c_void) -> Result<()>;
+    /// Either end may be on the host or on any device.
+    unsafe fn copy(&self, to: *mut c_void, from: *const c_void, bytes: usize, stream: Handle) -> Result<()>;
+    unsafe fn fill(&self, to: *mut c_void, byte: u8, bytes: usize, stream: Handle) -> Result<()>;
+
+    fn create_stream(&self) -> Result<Handle>;
+    unsafe fn destroy_stream(&self, stream: Handle) -> Result<()>;
+    unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
+
+    /// `image` must be the output of this vendor's compiler.
+    unsafe fn load_module(&self, image: &[u8]) -> Result<Handle>;
+    /// Finds a kernel, and lets it use this much dynamic shared memory.
+    unsafe fn function(&self, module: Handle, name: &CStr, shared_bytes: u32) -> Result<Handle>;
+    /// `arguments` must point to values of the kernel's parameter types.
+    unsafe fn launch(
+        &self,
+        function: Handle,
+        launch: Launch,
+        arguments: *mut *mut c_void,
+        stream: Handle,
+    ) -> Result<()>;
+}
+
+/// The value that a call writes through its first argument.
+pub fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {
+    let mut value = T::default();
+    call(&mut value).map(|()| value)
+}
+
+/// The text that a call writes in a buffer of the given length.
+pub fn text(call: impl FnOnce(*mut std::ffi::c_char, i32) -> Result<()>) -> Result<String> {
+    let mut buffer = [0_u8; 256];
+    call(buffer.as_mut_ptr().cast(), buffer.len() as i32 - 1)?;
+    Ok(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_string_lossy().into_owned())
+}

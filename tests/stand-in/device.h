@@ -1,0 +1,50 @@
+// A stand-in for the GPU libraries, for tests. It computes on the CPU, and ends the process at a breach of their rules.
+//
+// It proves our logic and says nothing of hardware. Like a real device:
+//  - its addresses cannot be read through by the host, and its memory starts as rubbish and ends at a guard page;
+//  - queued work is done only when the stream is synchronised;
+//  - it runs our own kernels' source, through threads.h.
+//
+// STAND_IN_VENDOR (cuda or hip), STAND_IN_GPUS, STAND_IN_MEMORY and STAND_IN_CAPABILITY describe the node.
+// STAND_IN_FAULT, such as wrong:1, gives a device a fault; blas.cpp lists them.
+#pragma once
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#define RULE(condition) ((condition) ? (void)0 : stand_in::breach(__func__, #condition))
+
+namespace stand_in {
+
+struct Stream {
+    int device;
+    std::vector<std::function<void()>> queue;
+};
+struct Function;
+
+[[noreturn]] void breach(const char *function, const char *rule);
+long setting(const char *name, long otherwise);
+bool has_fault(const std::string &name);
+int device_count(const std::string &vendor);
+extern thread_local int current;
+
+size_t free_bytes();
+void *allocate(size_t bytes);
+void release(void *address);
+// The real memory behind a range of a device's addresses.
+char *backing(const void *address, size_t bytes);
+
+void enqueue(void *stream, std::function<void()> work);
+void synchronize(void *stream);
+void copy(void *to, const void *from, size_t bytes, void *stream);
+void fill(void *to, int byte, size_t bytes, void *stream);
+
+// A compiled "image" is the target's name, a line feed, and the source.
+void *load_module(const void *image, const std::string &target);
+Function *find_function(void *module, const char *name);
+void allow_shared(void *function, unsigned bytes);
+void launch(void *function, unsigned blocks, unsigned threads, unsigned shared_bytes, void **arguments, void *stream);
+
+}  // namespace stand_in
