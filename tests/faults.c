@@ -3,18 +3,19 @@
  * The harness's own messages are characters, integers, or maxima of doubles, and are left alone. */
 #include <mpi.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, DIE };
+enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, DIE };
 static enum fault fault;
 static int rank, size;
 static double slowdown;
 static MPI_Comm copy = MPI_COMM_NULL;
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "die"};
+    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "die"};
     int status = PMPI_Init_thread(argc, argv, required, provided);
     for (enum fault each = FLIP; each <= DIE; each++)
         if (getenv("FAULT") && !strcmp(getenv("FAULT"), names[each])) fault = each;
@@ -26,6 +27,21 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
 }
 
 static int is_payload(MPI_Datatype type) { return type == MPI_UINT8_T || type == MPI_DOUBLE; }
+
+/* gpu-aware: MPI says that it takes a GPU's memory, and takes the stand-in's. A payload of bytes must be there. */
+int MPIX_Query_cuda_support(void) { return fault == GPU_AWARE; }
+int MPIX_Query_rocm_support(void) { return fault == GPU_AWARE; }
+
+static void *reach(const void *buffer) { return (void *)((uintptr_t)buffer & ~(1ull << 62)); }
+
+static void *reach_payload(const void *buffer, MPI_Datatype type) {
+    if (fault == GPU_AWARE && type == MPI_UINT8_T && reach(buffer) == buffer) abort();
+    return reach(buffer);
+}
+
+int MPI_Send(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+    return PMPI_Send(reach_payload(buffer, type), count, type, to, tag, comm);
+}
 
 static void spin(double seconds) {
     for (double end = PMPI_Wtime() + seconds; PMPI_Wtime() < end;) {}
@@ -47,7 +63,7 @@ static int ranks_of(MPI_Comm comm) {
 
 /* far-pair: ranks 1 and 3 are 20 ms apart, and all others but 0 and 2 are 10 ms apart. */
 int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status) {
-    int result = PMPI_Recv(buffer, count, type, source, tag, comm, status), pair = 1 << rank | 1 << (source & 15);
+    int result = PMPI_Recv(reach_payload(buffer, type), count, type, source, tag, comm, status), pair = 1 << rank | 1 << (source & 15);
     if (type != MPI_UINT8_T) return result;
     if (fault == FAR_PAIR && pair != 5) usleep(pair == 10 ? 20000 : 10000);
     received(buffer, count, type, size - 1);
@@ -58,14 +74,14 @@ static struct { void *buffer; int count; } posted;
 
 int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request *request) {
     posted.buffer = buffer, posted.count = count;
-    return PMPI_Irecv(buffer, count, type, source, tag, comm, request);
+    return PMPI_Irecv(reach_payload(buffer, type), count, type, source, tag, comm, request);
 }
 
 /* take-turns: a message takes 10 ms, and rank 1 starts sending only when rank 0 has sent its first 10. */
 int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request) {
     static int sent;
     if (fault == TAKE_TURNS) usleep(rank == 1 && sent++ == 0 ? 110000 : 10000);
-    return PMPI_Isend(buffer, count, type, to, tag, comm, request);
+    return PMPI_Isend(reach_payload(buffer, type), count, type, to, tag, comm, request);
 }
 
 int MPI_Waitall(int count, MPI_Request requests[], MPI_Status *statuses) {
@@ -91,38 +107,38 @@ int MPI_Barrier(MPI_Comm comm) {
 
 /* late-receiver: the last rank gets each broadcast 1 ms late. */
 int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-    int result = PMPI_Bcast(buffer, count, type, root, comm);
+    int result = PMPI_Bcast(reach_payload(buffer, type), count, type, root, comm);
     if (fault == LATE_RECEIVER && rank == size - 1 && is_payload(type)) spin(1e-3);
     if (is_payload(type) && ranks_of(comm) > 1) received(buffer, count, type, size - 1);
     return result;
 }
 
 int MPI_Allreduce(const void *send, void *buffer, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-    int result = PMPI_Allreduce(send, buffer, count, type, op, comm);
+    int result = PMPI_Allreduce(reach(send), reach(buffer), count, type, op, comm);
     if (op == MPI_SUM) received(buffer, count, type, size - 1);
     return result;
 }
 
 int MPI_Reduce(const void *send, void *buffer, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm) {
-    int result = PMPI_Reduce(send, buffer, count, type, op, root, comm);
+    int result = PMPI_Reduce(reach(send), reach(buffer), count, type, op, root, comm);
     received(buffer, count, type, 0);
     return result;
 }
 
 int MPI_Reduce_scatter_block(const void *send, void *buffer, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm) {
-    int result = PMPI_Reduce_scatter_block(send, buffer, count, type, op, comm);
+    int result = PMPI_Reduce_scatter_block(reach(send), reach(buffer), count, type, op, comm);
     received(buffer, count, type, size - 1);
     return result;
 }
 
 int MPI_Alltoall(const void *send, int sent, MPI_Datatype from, void *buffer, int count, MPI_Datatype type, MPI_Comm comm) {
-    int result = PMPI_Alltoall(send, sent, from, buffer, count, type, comm);
+    int result = PMPI_Alltoall(reach(send), sent, from, reach(buffer), count, type, comm);
     received(buffer, count * ranks_of(comm), type, size - 1);
     return result;
 }
 
 int MPI_Allgather(const void *send, int sent, MPI_Datatype from, void *buffer, int count, MPI_Datatype type, MPI_Comm comm) {
-    int result = PMPI_Allgather(send, sent, from, buffer, count, type, comm);
+    int result = PMPI_Allgather(reach(send), sent, from, reach(buffer), count, type, comm);
     received(buffer, count * ranks_of(comm), type, size - 1);
     return result;
 }

@@ -54,3 +54,10 @@ fn hand_halves_are_held_to_the_rule() {
     assert!(outcome.ended(0).warnings.iter().any(|warning| warning.contains("not the worst case")));
     job("bisection.half = 'n1'").run().assert_refused("the halves must be equal");
 }
+
+#[test]
+fn a_window_takes_gpu_buffers() {
+    let Some(job) = Job::new(BISECTION, 2).on_stand_in("cuda") else { return };
+    let outcome = job.fault("gpu-aware").args("--device gpu --iterations 2").run();
+    assert!(outcome.ended(0).checks[0].passed && outcome.stdout.contains("# buffers are in GPU memory"));
+}

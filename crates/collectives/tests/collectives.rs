@@ -87,3 +87,10 @@ fn a_buffer_past_mpis_count_is_refused() {
         .run()
         .assert_refused("needs a buffer of 2147483648 bytes");
 }
+
+#[test]
+fn every_operation_runs_on_gpu_buffers() {
+    let Some(job) = Job::new(COLLECTIVES, 2).on_stand_in("cuda") else { return };
+    let outcome = job.fault("gpu-aware").args(ALL).args("--device gpu --sizes 7 --iterations 2").run();
+    assert!(outcome.ended(0).details["device"] == "gpu" && outcome.ended(0).checks[0].passed);
+}

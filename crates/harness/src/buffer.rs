@@ -5,21 +5,40 @@ use memmap2::MmapMut;
 use mpi::datatype::{AsDatatype, Collection, Equivalence, Pointer, PointerMut, SystemDatatype};
 use std::ffi::c_void;
 
-/// Page-aligned memory that MPI sees as bytes or as doubles. Every page has been written, so each is its own.
+/// A message's memory, which MPI sees as bytes or as doubles. Every page has been written, so each is its own.
 pub struct Buffer {
-    memory: MmapMut,
+    place: Place,
+    /// The start of the memory.
+    address: *mut c_void,
     /// The length in use, which is at most the memory's and fits an `i32`.
     bytes: usize,
     count: i32,
     datatype: SystemDatatype,
 }
 
+enum Place {
+    /// Page-aligned.
+    Host(MmapMut),
+    Gpu(gpu::Memory),
+}
+
 impl Buffer {
-    pub(crate) fn host(bytes: usize) -> Result<Self, String> {
+    pub(crate) fn new(bytes: usize, gpu: Option<&gpu::Gpu>) -> Result<Self, String> {
         let count = i32::try_from(bytes).map_err(|_| format!("{bytes} bytes are beyond what MPI can count"))?;
-        let mut memory = MmapMut::map_anon(bytes.max(1)).map_err(|e| format!("cannot allocate {bytes} bytes: {e}"))?;
-        memory.fill(0x5a);
-        Ok(Self { memory, bytes, count, datatype: u8::equivalent_datatype() })
+        let (address, place) = match gpu {
+            Some(gpu) => {
+                let mut memory = gpu.allocate(bytes.max(1))?;
+                memory.fill(0x5a).and_then(|()| gpu.synchronize())?;
+                (memory.address(), Place::Gpu(memory))
+            }
+            None => {
+                let mut memory =
+                    MmapMut::map_anon(bytes.max(1)).map_err(|e| format!("cannot allocate {bytes} bytes: {e}"))?;
+                memory.fill(0x5a);
+                (memory.as_mut_ptr().cast(), Place::Host(memory))
+            }
+        };
+        Ok(Self { place, address, bytes, count, datatype: u8::equivalent_datatype() })
     }
 
     /// The same memory, as doubles.
@@ -27,14 +46,28 @@ impl Buffer {
         Self { count: (self.bytes / size_of::<f64>()) as i32, datatype: f64::equivalent_datatype(), ..self }
     }
 
-    /// Changes the contents.
+    /// Replaces the contents. `write` must set every byte.
     pub fn write(&mut self, write: impl FnOnce(&mut [u8])) {
-        write(&mut self.memory[..self.bytes]);
+        match &mut self.place {
+            Place::Host(memory) => write(&mut memory[..self.bytes]),
+            Place::Gpu(memory) => {
+                let mut staged = vec![0; self.bytes];
+                write(&mut staged);
+                memory.write(&staged).expect("the GPU takes a copy");
+            }
+        }
     }
 
     /// Looks at the contents.
     pub fn read<R>(&self, read: impl FnOnce(&[u8]) -> R) -> R {
-        read(&self.memory[..self.bytes])
+        match &self.place {
+            Place::Host(memory) => read(&memory[..self.bytes]),
+            Place::Gpu(memory) => {
+                let mut staged = vec![0; self.bytes];
+                memory.read(0, &mut staged).expect("the GPU gives a copy");
+                read(&staged)
+            }
+        }
     }
 
     /// Prepares to send `pattern`.
@@ -54,17 +87,18 @@ impl Buffer {
     }
 }
 
-// SAFETY: the pointer is to live memory that holds `count` elements, and a page is aligned for any of them.
+// SAFETY: the pointer is to live memory that holds `count` elements, aligned for any of them. It is a GPU's
+// only where the MPI takes that.
 unsafe impl Pointer for Buffer {
     fn pointer(&self) -> *const c_void {
-        self.memory.as_ptr().cast()
+        self.address
     }
 }
 
 // SAFETY: as for `Pointer`. The memory is this buffer's alone, and is only ever read as bytes.
 unsafe impl PointerMut for Buffer {
     fn pointer_mut(&mut self) -> *mut c_void {
-        self.memory.as_mut_ptr().cast()
+        self.address
     }
 }
 

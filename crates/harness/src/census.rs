@@ -105,8 +105,7 @@ impl Census {
 
     /// The CPUs of each rank on the first node, as lists such as `0-3,8`.
     pub fn binding(&self) -> Vec<String> {
-        let list = |&rank: &usize| hostlist::fold(self.reports[rank].cpus.iter().map(usize::to_string));
-        self.layout.ranks_on(0).iter().map(|rank| list(rank).trim_matches(['[', ']']).to_owned()).collect()
+        self.layout.ranks_on(0).iter().map(|&rank| hardware::fold_cpus(&self.reports[rank].cpus)).collect()
     }
 }
 

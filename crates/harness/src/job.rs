@@ -1,7 +1,8 @@
 //! The job, as each of its ranks sees it.
 
 use crate::wire::{self, Wire};
-use crate::{Buffer, Common, Device, Refusal, Result, Root, Seat, Team, refuse};
+use crate::{Buffer, Common, Device, Refusal, Result, Root, Seat, Team, gpu_aware, refuse};
+use gpu::{Gpu, Gpus, Properties};
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
 use std::time::Instant;
@@ -12,11 +13,13 @@ pub struct Job {
     seat: Seat,
     root: Option<Root>,
     started: Instant,
+    /// Where buffers live, if not on the host.
+    gpu: Option<Gpu>,
 }
 
 impl Job {
     pub(crate) fn new(world: SimpleCommunicator, seat: Seat, root: Option<Root>, started: Instant) -> Self {
-        Self { world, seat, root, started }
+        Self { world, seat, root, started, gpu: None }
     }
 
     /// `MPI_COMM_WORLD`.
@@ -46,7 +49,9 @@ impl Job {
 
     /// Runs `report` on rank 0 alone. Not collective.
     pub fn report(&mut self, report: impl FnOnce(&mut Root)) {
-        self.root.iter_mut().next().map(report);
+        if let Some(root) = &mut self.root {
+            report(root);
+        }
     }
 
     /// Runs `decide` on rank 0, and gives every rank its answer.
@@ -97,13 +102,27 @@ impl Job {
         match flags.device {
             None | Some(Device::Host) => Ok(()),
             Some(Device::Auto) => refuse!("--device auto is for Sparkler; say host or gpu"),
-            Some(Device::Gpu) => refuse!("--device gpu: this build has no GPU back end"),
+            Some(Device::Gpu) => {
+                let gpus = self.agree(Gpus::find().map_err(|error| format!("--device gpu: no GPU: {error}")))?;
+                self.agree(gpu_aware::require(gpus.vendor()))?;
+                self.gpu = Some(self.open_gpu(gpus)?);
+                self.report(|root| root.use_gpu_buffers());
+                Ok(())
+            }
         }
+    }
+
+    /// Opens this rank's GPU, by its local rank among the visible ones, and records every rank's.
+    pub fn open_gpu(&mut self, gpus: Gpus) -> Result<Gpu> {
+        let gpu = self.agree(gpus.open(self.seat.local_rank % gpus.count()).map_err(String::from))?;
+        let Properties { name, bus_id, .. } = gpu.properties().clone();
+        self.collect(&[name, bus_id], Root::record_gpus);
+        Ok(gpu)
     }
 
     /// `count` buffers of `bytes` each, which may differ between ranks.
     pub fn buffers(&self, count: usize, bytes: usize) -> Result<Vec<Buffer>> {
-        self.agree((0..count).map(|_| Buffer::host(bytes)).collect())
+        self.agree((0..count).map(|_| Buffer::new(bytes, self.gpu.as_ref())).collect())
     }
 
     /// Runs `work` on the ranks that have a `part`, while the rest sleep. Every rank gets the team's first's result.

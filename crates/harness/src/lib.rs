@@ -13,6 +13,8 @@ mod buffer;
 mod census;
 mod exchange;
 mod flags;
+#[allow(unsafe_code)]
+mod gpu_aware;
 mod job;
 mod launch;
 mod machine;
@@ -30,7 +32,7 @@ pub use census::Seat;
 pub use exchange::{Direction, Traffic};
 pub use flags::{Common, Device, Shared, count};
 pub use job::Job;
-pub use machine::available_memory;
+pub use machine::{available_memory, cpu_model};
 pub use pattern::Pattern;
 pub use root::Root;
 pub use start::{Program, main};

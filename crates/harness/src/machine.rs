@@ -1,6 +1,5 @@
 //! Facts about the machine that this rank runs on.
 
-use rustix::thread::{CpuSet, sched_getaffinity};
 use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 pub fn host_name() -> String {
@@ -12,12 +11,7 @@ pub fn identity() -> String {
     std::fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host_name())
 }
 
-/// The CPUs that this process may run on.
-pub fn allowed_cpus() -> Vec<usize> {
-    let set = sched_getaffinity(None).ok();
-    (0..CpuSet::MAX_CPU).filter(|&cpu| set.as_ref().is_some_and(|set| set.is_set(cpu))).collect()
-}
-
+/// The name of the processor.
 pub fn cpu_model() -> String {
     let Ok(mut system) = System::new() else { return String::new() };
     system.refresh_cpu_list(CpuRefreshKind::nothing());

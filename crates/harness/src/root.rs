@@ -154,6 +154,21 @@ impl Root {
         Ok(())
     }
 
+    /// Records each rank's GPU, as its name and PCI address, and warns of ranks that share one.
+    pub(crate) fn record_gpus(&mut self, gpus: Vec<[String; 2]>) {
+        let (layout, mut taken) = (self.site.layout(), std::collections::HashSet::new());
+        let sharing = (0..gpus.len()).filter(|&rank| !taken.insert((layout.node_of(rank), &gpus[rank][1])));
+        let hosts = hostlist::brief(layout.hosts_of(sharing));
+        self.warn((!hosts.is_empty()).then(|| format!("ranks share a GPU on {hosts}; start one rank for each GPU")));
+        let describe = |[name, bus_id]: &[String; 2]| json!({"name": name, "bus_id": bus_id});
+        self.record.details.insert("gpus".to_owned(), gpus.iter().map(describe).collect());
+    }
+
+    pub(crate) fn use_gpu_buffers(&mut self) {
+        self.note("buffers are in GPU memory");
+        self.record.details.insert("device".to_owned(), json!("gpu"));
+    }
+
     fn show_warnings(&mut self) {
         self.record.warnings[self.warnings_shown..].iter().for_each(|text| self.tell(format_args!("warning: {text}")));
         self.warnings_shown = self.record.warnings.len();

@@ -116,7 +116,7 @@ fn open(
         host,
         host_source: host_source.to_owned(),
         machine: machine::identity(),
-        cpus: machine::allowed_cpus(),
+        cpus: hardware::allowed_cpus(),
         available_bytes: machine::available_memory(),
         slurm_address: launch.slurm_address(by_srun),
     };

@@ -54,3 +54,24 @@ fn a_killed_rank_ends_the_job_and_leaves_no_record() {
     let outcome = Job::new(PINGPONG, 3).file("placement.toml", "pingpong.intranode = [0, 2]").fault("die").run();
     assert!(![0, 124].contains(&outcome.status) && outcome.record.is_none(), "{outcome:?}");
 }
+
+#[test]
+fn gpu_buffers_need_a_gpu_and_an_mpi_that_takes_them() {
+    let job = || Job::new(PINGPONG, 2).args("--device gpu --iterations 2 --sizes 0,7");
+    job()
+        .env("CUDA_VISIBLE_DEVICES", "")
+        .env("ROCR_VISIBLE_DEVICES", "")
+        .run()
+        .assert_refused("--device gpu: no GPU: NVIDIA's driver");
+    for back_end in gpu::VENDORS.iter().map(|vendor| vendor.back_end()) {
+        let Some(plain) = job().on_stand_in(back_end) else { return };
+        plain.fault("flip").run().assert_refused("needs a GPU-aware MPI");
+        let outcome = job().on_stand_in(back_end).unwrap().fault("gpu-aware").run();
+        let record = outcome.ended(0);
+        assert!(
+            record.details["device"] == "gpu"
+                && record.details["gpus"][1]["bus_id"] == "0000:1a:00.0"
+                && record.checks[0].passed
+        );
+    }
+}
