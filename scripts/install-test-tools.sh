@@ -1,0 +1,34 @@
+#!/bin/bash
+# Installs what the tests need beyond the build, on Debian or Ubuntu. A test whose tool is missing says SKIPPED.
+# Whatever is not a system package goes in target/test-tools.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source "$(dirname "$0")/common.sh"
+readonly TOOLS=$ROOT/target/test-tools
+mkdir -p "$TOOLS"
+
+if have apt-get; then
+    apt_install g++ python3-pip iproute2 graphviz libamdhip64-dev mpich libmpich-dev \
+        slurmctld slurmd slurm-client munge libpmix-dev || say "some system packages are missing"
+fi
+
+# NVIDIA's headers, and NVRTC.
+cuda() {
+    local wheels=$TOOLS/wheels
+    python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps --no-cache-dir --target "$wheels" \
+        'nvidia-cuda-nvrtc==13.*' 'nvidia-cuda-runtime==13.*' 'nvidia-cuda-crt==13.*' 'nvidia-cublas==13.*' \
+        'nvidia-cuda-cccl==13.*' || return
+    rm "$wheels"/nvidia/cu13/lib/lib*blas*
+    mv "$wheels/nvidia/cu13/lib" "$wheels/nvidia/cu13/lib64"
+    mv "$wheels/nvidia/cu13" "$TOOLS/cuda"
+    rm -r "$wheels"
+}
+[[ -d $TOOLS/cuda ]] || cuda || say "no CUDA headers"
+
+# conda NAME PACKAGE...: an environment of conda-forge's packages.
+conda() {
+    [[ -d $TOOLS/$1 ]] && return
+    have micromamba || { say "no $1 tools: they need micromamba"; return; }
+    micromamba create --quiet --yes --prefix "$TOOLS/$1" --channel conda-forge "${@:2}" >/dev/null || rm -rf "${TOOLS:?}/$1"
+}
+[[ $(uname -m) != x86_64 ]] || conda rocm hip-runtime-amd=6.3.3
