@@ -7,9 +7,11 @@ source "$(dirname "$0")/common.sh"
 readonly TOOLS=$ROOT/target/test-tools
 mkdir -p "$TOOLS"
 
+cross=()
+[[ $(uname -m) != x86_64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 if have apt-get; then
     apt_install g++ python3-pip iproute2 graphviz libamdhip64-dev mpich libmpich-dev \
-        slurmctld slurmd slurm-client munge libpmix-dev || say "some system packages are missing"
+        slurmctld slurmd slurm-client munge libpmix-dev "${cross[@]}" || say "some system packages are missing"
 fi
 
 # NVIDIA's headers, and NVRTC.
@@ -32,3 +34,6 @@ conda() {
     micromamba create --quiet --yes --prefix "$TOOLS/$1" --channel conda-forge "${@:2}" >/dev/null || rm -rf "${TOOLS:?}/$1"
 }
 [[ $(uname -m) != x86_64 ]] || conda rocm hip-runtime-amd=6.3.3
+
+# A Rust with Arm's standard library, for the NEON kernel. The two must be of one version.
+[[ $(uname -m) != x86_64 ]] || conda arm --no-deps rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0

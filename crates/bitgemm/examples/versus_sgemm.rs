@@ -1,4 +1,4 @@
-//! Times a kernel against OpenBLAS's SGEMM, interleaved on one thread. `scripts/bench-kernel.sh` runs it.
+//! Times a kernel against OpenBLAS's SGEMM, interleaved on one thread. `scripts/bench/kernel.sh` runs it.
 
 use bitgemm::{Counts, Kernel, Multiplier, Panel};
 use clap::Parser;
@@ -18,6 +18,9 @@ struct Flags {
     /// Interleaved rounds
     #[arg(long, default_value_t = 9, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
+    /// The kernel
+    #[arg(long, default_value = "avx2")]
+    method: String,
 }
 
 /// SGEMM's rate is flat from this size on, and the whole product in floats would take minutes.
@@ -66,10 +69,11 @@ fn teraops(rows: usize, fields: usize, product: impl FnOnce()) -> f64 {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Flags { rows, fields, rounds } = Flags::parse();
+    let Flags { rows, fields, rounds, method } = Flags::parse();
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
     let blas = openblas::OpenBlas::load()?;
-    let mut kernel = Multiplier::new(Kernel::Avx2).ok_or("this CPU has no AVX2")?;
+    let kernel = Kernel::ALL.into_iter().find(|kernel| kernel.name() == method);
+    let mut kernel = kernel.and_then(Multiplier::new).ok_or("this CPU has no such kernel")?;
 
     let (mut sparse, mut dense) = (Panel::new(rows, fields), Panel::new(rows, fields));
     sparse.fill(|row, words| (0..fields).step_by(1 + row % 499).for_each(|f| words[f / 64] |= 1 << (f % 64)));
@@ -87,7 +91,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     round();
     let results: Vec<_> = (0..rounds).map(|_| round()).collect();
 
-    println!("avx2 against OpenBLAS ({}), one thread, M = {rows}, K = {fields}, {rounds} rounds", blas.core);
+    println!("{method} against OpenBLAS ({}), one thread, M = {rows}, K = {fields}, {rounds} rounds", blas.core);
     println!("{:<24} {:>8} {:>8} {:>8}", "", "median", "least", "greatest");
     let names = [
         "SGEMM TF/s",

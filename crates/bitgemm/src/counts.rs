@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 /// The number of columns that are stored together.
-pub const STRIP: usize = 64;
+pub const STRIP: usize = 128;
 
 /// One row of one strip.
 pub(crate) type Segment = [u32; STRIP];

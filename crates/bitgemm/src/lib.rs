@@ -3,14 +3,18 @@
 //! A kernel takes arbitrary panels, does the same work whatever they hold, and writes every entry of C.
 //! The work is spread over the threads of the current rayon pool.
 
-#[cfg(target_arch = "x86_64")]
-#[allow(unsafe_code)]
-mod avx2;
 mod counts;
+#[allow(unsafe_code)]
+mod isa;
 mod panel;
+#[cfg(any(test, target_arch = "x86_64"))]
+mod popcount;
 mod portable;
-#[cfg(target_arch = "x86_64")]
+#[allow(unsafe_code)]
+#[cfg(any(test, target_arch = "x86_64", target_arch = "aarch64"))]
 mod subset;
+#[cfg(test)]
+mod tests;
 
 pub use counts::{Counts, STRIP};
 pub use panel::Panel;
@@ -22,55 +26,51 @@ pub enum Kernel {
     Portable,
     /// Tables of subset sums in 256-bit vectors.
     Avx2,
+    /// The same in 512-bit vectors.
+    Avx512,
+    /// AND, a carry-save step and VPOPCNTD in 512-bit vectors.
+    Avx512Popcnt,
+    /// Tables of subset sums in Arm's vectors.
+    Neon,
 }
 
 impl Kernel {
-    /// Every kernel, slowest first.
-    pub const ALL: [Self; 2] = [Self::Portable, Self::Avx2];
-
-    /// The fastest kernel that this CPU runs.
-    pub fn fastest() -> Self {
-        Self::ALL.into_iter().rfind(|kernel| kernel.is_supported()).unwrap_or(Self::Portable)
-    }
+    /// Every kernel.
+    pub const ALL: [Self; 5] = [Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Popcnt, Self::Neon];
 
     /// The name that `--method` takes.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Portable => "portable",
-            Self::Avx2 => "avx2",
-        }
+        ["portable", "avx2", "avx512", "avx512-popcnt", "neon"][self as usize]
     }
 
     /// Whether this CPU has the kernel's instructions.
     pub fn is_supported(self) -> bool {
-        match self {
-            Self::Portable => true,
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => avx2::Avx2::detect().is_some(),
-            #[cfg(not(target_arch = "x86_64"))]
-            Self::Avx2 => false,
-        }
+        Multiplier::new(self).is_some()
     }
 }
 
-/// A kernel that this CPU runs, with its working memory.
-pub struct Multiplier(Implementation);
-
-enum Implementation {
-    Portable,
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2, subset::Packed),
+trait Product: Send {
+    /// Overwrites `out`, which has the right shape.
+    fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts);
 }
+
+/// A kernel that this CPU runs, with its working memory.
+pub struct Multiplier(Box<dyn Product>);
 
 impl Multiplier {
     /// `None` when the CPU lacks the kernel's instructions.
     pub fn new(kernel: Kernel) -> Option<Self> {
         Some(Self(match kernel {
-            Kernel::Portable => Implementation::Portable,
+            Kernel::Portable => Box::new(portable::Portable),
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx2 => Implementation::Avx2(avx2::Avx2::detect()?, subset::Packed::default()),
-            #[cfg(not(target_arch = "x86_64"))]
-            Kernel::Avx2 => return None,
+            Kernel::Avx2 => Box::new(subset::Subset::new(isa::x86::Avx2::detect()?)),
+            #[cfg(target_arch = "x86_64")]
+            Kernel::Avx512 => Box::new(subset::Subset::new(isa::x86::Avx512::detect()?)),
+            #[cfg(target_arch = "x86_64")]
+            Kernel::Avx512Popcnt => Box::new(popcount::Popcount(isa::x86::Avx512Popcnt::detect()?)),
+            #[cfg(target_arch = "aarch64")]
+            Kernel::Neon => Box::new(subset::Subset::new(isa::neon::Neon::detect()?)),
+            _ => return None,
         }))
     }
 
@@ -81,11 +81,7 @@ impl Multiplier {
     pub fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts) {
         assert_eq!(left.fields(), right.fields(), "the panels differ in fields");
         assert_eq!((out.rows(), out.columns()), (left.rows(), right.rows()), "C has the wrong shape");
-        match &mut self.0 {
-            Implementation::Portable => portable::multiply(left, right, out),
-            #[cfg(target_arch = "x86_64")]
-            Implementation::Avx2(cpu, packed) => subset::multiply(*cpu, packed, left, right, out),
-        }
+        self.0.multiply(left, right, out);
     }
 }
 

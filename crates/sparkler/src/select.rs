@@ -31,10 +31,8 @@ pub fn engine(job: &mut Job, common: &Common, flags: &Flags, problem: &Problem) 
     match (find_gpus(job, device(common, flags)?)?, flags.method) {
         (None, Some(Method::Cpu(kernel))) => on_cpu(job, kernel, size, threads),
         (None, _) => {
-            // Nodes may differ, and rates add up only if all use one method.
-            let fastest =
-                Kernel::ALL.into_iter().rfind(|kernel| job.first((!kernel.is_supported()).then_some(())).is_none());
-            on_cpu(job, fastest.unwrap_or(Kernel::Portable), size, threads)
+            let kernel = fastest_kernel(job);
+            on_cpu(job, kernel, size, threads)
         }
         (Some(gpus), Some(Method::Gpu(method))) => on_gpu(job, gpus, Some(method), size),
         (Some(gpus), _) => on_gpu(job, gpus, None, size),
@@ -78,6 +76,29 @@ fn find_gpus(job: &mut Job, device: Device) -> Result<Option<Gpus>> {
     Ok(None)
 }
 
+/// Of the vector kernels that every rank runs, the one whose slowest rank is fastest. Rates add up only if all use one.
+fn fastest_kernel(job: &mut Job) -> Kernel {
+    let everywhere = |kernel: &Kernel| job.first((!kernel.is_supported()).then_some(())).is_none();
+    let kernels =
+        Vec::from_iter(Kernel::ALL.into_iter().filter(|&kernel| kernel != Kernel::Portable).filter(everywhere));
+    if let [only] = kernels[..] {
+        return only;
+    }
+    let mut timed = Vec::new();
+    for kernel in kernels {
+        match job.agree(CpuEngine::trial_rate(kernel)) {
+            Ok(rate) => timed.push((kernel, slowest(1.0 / rate))),
+            Err(Refusal(cause)) => job.report(|root| root.warn(format!("auto passed over {}: {cause}", kernel.name()))),
+        }
+    }
+    timed.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Kernel::Portable, |(kernel, _)| kernel)
+}
+
+/// The greatest of the ranks' times.
+fn slowest(seconds: f64) -> f64 {
+    Team::new(mpi::topology::SimpleCommunicator::world()).slowest(&[seconds])[0]
+}
+
 fn on_cpu(job: &mut Job, kernel: Kernel, size @ [rows, fields]: [usize; 2], threads: usize) -> Result<Selected> {
     let bytes = bitgemm::bytes_needed(rows as u64, fields as u64, threads as u64);
     job.decide(|root| root.require_memory(&format!("panels of {rows} rows and {fields} fields"), |_| bytes))?;
@@ -94,7 +115,7 @@ fn on_cpu(job: &mut Job, kernel: Kernel, size @ [rows, fields]: [usize; 2], thre
 fn on_gpu(job: &mut Job, gpus: Gpus, method: Option<GpuMethod>, size: [usize; 2]) -> Result<Selected> {
     let gpu = job.open_gpu(gpus)?;
     let kernels = job.agree(GpuKernels::new(gpu.clone()).map_err(String::from))?;
-    let method = method.map_or_else(|| fastest(job, &kernels, size), Ok)?;
+    let method = method.map_or_else(|| fastest_method(job, &kernels, size), Ok)?;
     let engine = |size| kernels.engine(method, size).map_err(String::from);
     job.agree(kernels.admit(method, size).map_err(String::from))?;
     let failure = time_dense(&mut job.agree(engine(TEST_SIZE))?, 1, usize::MAX).err();
@@ -109,9 +130,8 @@ fn on_gpu(job: &mut Job, gpus: Gpus, method: Option<GpuMethod>, size: [usize; 2]
 }
 
 /// Times each of the vendor's exact types that every rank can run, and takes the one whose slowest rank is fastest.
-fn fastest(job: &mut Job, kernels: &GpuKernels, size: [usize; 2]) -> Result<GpuMethod> {
-    let (team, mut timed, mut refusals) =
-        (Team::new(mpi::topology::SimpleCommunicator::world()), Vec::new(), Vec::new());
+fn fastest_method(job: &mut Job, kernels: &GpuKernels, size: [usize; 2]) -> Result<GpuMethod> {
+    let (mut timed, mut refusals) = (Vec::new(), Vec::new());
     for method in [GpuMethod::Int8, GpuMethod::Fp16] {
         let trial_size = [size[0].min(TRIAL_SIZE[0]), size[1].min(TRIAL_SIZE[1])];
         let engine = kernels.admit(method, size).and_then(|()| kernels.engine(method, trial_size));
@@ -119,7 +139,7 @@ fn fastest(job: &mut Job, kernels: &GpuKernels, size: [usize; 2]) -> Result<GpuM
             Ok(mut engine) => {
                 // A wrong result is a fault to report, and no reason to try something else.
                 let seconds = time_dense(&mut engine, 3, 2);
-                timed.push((method, team.slowest(&[*seconds.as_ref().unwrap_or(&0.0)])[0]));
+                timed.push((method, slowest(*seconds.as_ref().unwrap_or(&0.0))));
                 job.check("kernel", seconds.err());
             }
             Err(Refusal(cause)) => refusals.push(cause),

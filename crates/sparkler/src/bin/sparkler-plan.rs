@@ -3,9 +3,8 @@
 use bitgemm::Kernel;
 use clap::Parser;
 use harness::gibibytes;
-use sparkler::engine::{CpuEngine, time_dense};
+use sparkler::engine::CpuEngine;
 
-const SAMPLE_SIZE: [usize; 2] = [1024, 30_720];
 const LONG_SECONDS: f64 = 3600.0;
 
 /// Prints the hash that a Sparkler run must give. Warns on stderr when it would take hours or not fit in memory
@@ -43,10 +42,10 @@ fn main() {
                 "warning: {condition}this will not fit in memory: it takes {needed} on a node, and this one has {available}"
             );
         }
+        let of_one_core = Kernel::ALL.into_iter().flat_map(CpuEngine::trial_rate).fold(1.0, f64::max);
         // A step lasts as long as one product, whoever sits it out.
         let products = problem.iterations as f64 * problem.steps() as f64;
-        let seconds =
-            products * problem.product_operations() / (rate_of_one_core() * cores as f64 / flags.ranks as f64);
+        let seconds = products * problem.product_operations() / (of_one_core * cores as f64 / flags.ranks as f64);
         if seconds > LONG_SECONDS {
             eprintln!("warning: {condition}this will take about {:.1} hours on {cores} cores", seconds / 3600.0);
         } else if seconds > 60.0 {
@@ -54,11 +53,4 @@ fn main() {
         }
     }
     println!("{}", (0..flags.ranks).map(|rank| problem.expected_hash(rank)).fold(0, u64::wrapping_add));
-}
-
-/// Operations a second.
-fn rate_of_one_core() -> f64 {
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().expect("a thread starts");
-    let seconds = pool.install(|| time_dense(&mut CpuEngine::new(Kernel::fastest(), SAMPLE_SIZE)?, 2, 1));
-    2.0 * (SAMPLE_SIZE[0] * SAMPLE_SIZE[0] * SAMPLE_SIZE[1]) as f64 / seconds.expect("the fastest kernel runs")
 }

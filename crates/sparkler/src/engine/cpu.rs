@@ -17,14 +17,21 @@ pub struct CpuEngine {
 impl CpuEngine {
     /// Fails when the CPU lacks the kernel's instructions.
     pub fn new(kernel: Kernel, [rows, fields]: [usize; 2]) -> Result<Self> {
-        let lacking =
-            || format!("this CPU cannot run --method {}; its fastest is {}", kernel.name(), Kernel::fastest().name());
+        let lacking = || format!("this CPU lacks the instructions for --method {}", kernel.name());
         Ok(Self {
             multiplier: Multiplier::new(kernel).ok_or_else(lacking)?,
             panels: [Panel::new(rows, fields), Panel::new(rows, fields)],
             counts: Counts::new(rows, rows),
             closed_form: ClosedForm::new(fields),
         })
+    }
+
+    /// A kernel's operations a second, from a brief and verified trial on one thread.
+    pub fn trial_rate(kernel: Kernel) -> Result<f64> {
+        let size @ [rows, fields] = if kernel == Kernel::Portable { [256, 15_360] } else { [1024, 15_360] };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|error| error.to_string())?;
+        let seconds = pool.install(|| super::time_dense(&mut Self::new(kernel, size)?, 2, 2))?;
+        Ok(2.0 * (rows * rows * fields) as f64 / seconds)
     }
 }
 
@@ -78,7 +85,7 @@ mod tests {
     #[test]
     fn any_wrong_entry_is_found_and_so_is_a_product_that_never_ran() {
         let (step, mut rng) = (Step { first: [450, 3], count: [65, 64], own: false }, StdRng::seed_from_u64(1));
-        let mut engine = CpuEngine::new(Kernel::fastest(), [130, 1001]).unwrap();
+        let mut engine = CpuEngine::new(Kernel::Portable, [130, 1001]).unwrap();
         engine.generate(Side::Left, Content::Strides(450)).unwrap();
         engine.generate(Side::Right, Content::Strides(3)).unwrap();
         engine.multiply().unwrap();

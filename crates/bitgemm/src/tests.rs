@@ -1,6 +1,7 @@
 //! Every kernel against the definition of the product.
 
-use bitgemm::{Counts, Kernel, Multiplier, Panel};
+use crate::isa::model::Model;
+use crate::{Counts, Kernel, Multiplier, Panel};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rayon::prelude::*;
 
@@ -23,7 +24,14 @@ fn product(multiplier: &mut Multiplier, left: &Panel, right: &Panel) -> Vec<u32>
 }
 
 fn multipliers() -> impl Iterator<Item = Multiplier> {
-    Kernel::ALL.into_iter().filter_map(Multiplier::new)
+    let models = [
+        Multiplier(Box::new(crate::subset::Subset::new(Model))),
+        Multiplier(Box::new(crate::popcount::Popcount(Model))),
+    ];
+    Kernel::ALL
+        .into_iter()
+        .filter_map(Multiplier::new)
+        .chain(models.into_iter().filter(|_| cfg!(target_arch = "x86_64")))
 }
 
 #[test]
@@ -39,7 +47,7 @@ fn portable_matches_the_definition() {
 fn kernels_match_portable_on_random_shapes() {
     let mut rng = StdRng::seed_from_u64(7);
     let mut shapes = vec![(1, 1, 1), (3100, 65, 250), (5, 129, 15_360), (17, 64, 15_361), (3, 3, 50_000)];
-    shapes.extend((0..60).map(|_| (rng.random_range(1..90), rng.random_range(1..200), rng.random_range(1..1500))));
+    shapes.extend((0..60).map(|_| (rng.random_range(1..90), rng.random_range(1..300), rng.random_range(1..1500))));
     let mut oracle = Multiplier::new(Kernel::Portable).unwrap();
     for mut multiplier in multipliers() {
         for &(rows, columns, fields) in &shapes {
@@ -69,4 +77,10 @@ fn runs_cover_each_entry_once() {
         counts.runs().flat_map_iter(|(row, first, run)| (row * 130 + first..).zip(run.iter().copied())).collect();
     seen.sort_unstable();
     assert_eq!(seen, (0..390).map(|index| (index, index as u32)).collect::<Vec<_>>());
+}
+
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn neon_is_among_those_tested() {
+    assert!(Kernel::Neon.is_supported());
 }

@@ -1,0 +1,58 @@
+//! 512-bit vectors in plain Rust, so that the AVX-512 kernels' logic is tested on any CPU.
+
+use crate::popcount::Words;
+use crate::subset::Vectors;
+use bytemuck::cast;
+use std::array::from_fn;
+
+#[derive(Clone, Copy)]
+pub struct Model;
+
+type Lanes = [u16; 32];
+
+fn bytewise(a: Lanes, b: Lanes, operation: fn(u8, u8) -> u8) -> Lanes {
+    let [a, b]: [[u8; 64]; 2] = [cast(a), cast(b)];
+    cast::<[u8; 64], _>(from_fn(|i| operation(a[i], b[i])))
+}
+
+/// Like `intrinsics!`, with nothing to enable.
+macro_rules! plain {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) = $body:expr;)*) => {
+        fn enable(self, work: impl FnOnce()) { work() }
+        $(fn $name(self, $($parameter: $type),*) -> Self::Vector { $body })*
+    };
+}
+
+impl Vectors for Model {
+    type Vector = Lanes;
+    const TILE_ROWS: usize = 1024;
+
+    plain! {
+        fn add_bytes(a: Lanes, b: Lanes) = bytewise(a, b, u8::wrapping_add);
+        fn subtract_bytes(a: Lanes, b: Lanes) = bytewise(a, b, u8::wrapping_sub);
+        fn add_lanes(a: Lanes, b: Lanes) = from_fn(|i| a[i] + b[i]);
+        fn mask_lanes(a: Lanes, mask: u16) = a.map(|lane| lane & mask);
+        fn lanes_left_4(a: Lanes) = a.map(|lane| lane << 4);
+        fn lanes_right_4(a: Lanes) = a.map(|lane| lane >> 4);
+        fn lanes_right_8(a: Lanes) = a.map(|lane| lane >> 8);
+        fn spread(bits: u128) = from_fn(|lane| (0..4).map(|nibble| ((bits >> (32 * nibble + lane)) as u16 & 1) << (4 * nibble)).sum());
+    }
+}
+
+impl Words for Model {
+    type Vector = [u32; 16];
+
+    plain! {
+        fn splat(word: u32) = [word; 16];
+        fn add(a: [u32; 16], b: [u32; 16]) = from_fn(|i| a[i] + b[i]);
+        fn count_ones(a: [u32; 16]) = a.map(u32::count_ones);
+    }
+
+    fn ternary<const TABLE: i32>(self, a: [u32; 16], b: [u32; 16], c: [u32; 16]) -> [u32; 16] {
+        let literal = |word: u32, set: i32| if set == 0 { !word } else { word };
+        let terms = || (0..8).filter(|row| TABLE >> row & 1 == 1);
+        from_fn(|i| {
+            terms().fold(0, |any, row| any | literal(a[i], row & 4) & literal(b[i], row & 2) & literal(c[i], row & 1))
+        })
+    }
+}

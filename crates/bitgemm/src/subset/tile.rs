@@ -1,0 +1,199 @@
+//! The subset-sum kernel's inner loops.
+//!
+//! A vector of L 16-bit lanes holds 4 L counts, as nibbles n0 to n3 of each lane; nibble `i` of lane `l` is column
+//! `L i + l`. Counts widen in three stages, each before the one below can overflow:
+//!
+//! 1. three table entries add up in nibbles (at most 15);
+//! 2. two passes add up in two vectors of bytes (at most 240), one plain and one shifted right by a nibble.
+//!    Neither is masked: the four counts are untangled modulo 256 once, at the end;
+//! 3. a chunk adds up in 16 bits, and is then added to C.
+
+use super::pack::Picks;
+use super::{GROUP, GROUPS, PASS};
+use crate::counts::Segment;
+use bytemuck::{Pod, Zeroable, cast_slice};
+
+/// Tables are built 24 KiB at a time, which leaves room in a 32 KiB L1 for the rows that stream past.
+const TABLE_BYTES: usize = 24 << 10;
+
+/// An instruction set's vectors. A value of the type proves that the CPU has it.
+pub trait Vectors: Copy + Send + Sync {
+    /// 32 or 64 bytes.
+    type Vector: Pod + Send;
+    /// The most rows in a tile: enough to pay for building the tables, with the partial sums still in L2.
+    const TILE_ROWS: usize;
+
+    /// Runs `work`, inlined in a function of its own that may use the instructions.
+    fn enable(self, work: impl FnOnce());
+    fn add_bytes(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn subtract_bytes(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn add_lanes(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn mask_lanes(self, a: Self::Vector, mask: u16) -> Self::Vector;
+    fn lanes_left_4(self, a: Self::Vector) -> Self::Vector;
+    fn lanes_right_4(self, a: Self::Vector) -> Self::Vector;
+    fn lanes_right_8(self, a: Self::Vector) -> Self::Vector;
+    /// Puts each of the low 4 L bits in its column's nibble.
+    fn spread(self, bits: u128) -> Self::Vector;
+
+    /// The four bytes of a word.
+    #[inline(always)]
+    fn split(self, word: u32) -> [usize; 4] {
+        word.to_le_bytes().map(usize::from)
+    }
+
+    /// Returns its argument. It may stop the compiler from moving all additions after all loads.
+    #[inline(always)]
+    fn in_order(self, sum: Self::Vector) -> Self::Vector {
+        sum
+    }
+
+    /// May start to load an address, which need not be valid.
+    #[inline(always)]
+    fn prefetch(self, _: *const u8) {}
+}
+
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Aligned<T>(T);
+
+type Table<V> = Aligned<[<V as Vectors>::Vector; 1 << GROUP]>;
+
+/// A thread's tables and partial sums.
+pub struct Scratch<V: Vectors> {
+    cpu: V,
+    tables: Vec<Table<V>>,
+    bytes: Vec<Aligned<[V::Vector; 2]>>,
+    lanes: Vec<Aligned<[V::Vector; 4]>>,
+}
+
+impl<V: Vectors> Scratch<V> {
+    const COLUMNS: usize = 2 * size_of::<V::Vector>();
+    const TABLES: usize = TABLE_BYTES / size_of::<Table<V>>();
+
+    pub fn new(cpu: V, rows: usize) -> Self {
+        let tables = vec![Aligned(Zeroable::zeroed()); Self::TABLES];
+        Self {
+            cpu,
+            tables,
+            bytes: vec![Aligned(Zeroable::zeroed()); rows],
+            lanes: vec![Aligned(Zeroable::zeroed()); rows],
+        }
+    }
+
+    /// One chunk of one tile: `picks` by pass and row, and a bit for each of `columns` in each field. Adds to `out`,
+    /// or overwrites it.
+    pub fn multiply(&mut self, picks: &[Picks], fields: &[[u64; 2]], columns: usize, out: &mut [Segment], add: bool) {
+        let (cpu, rows, sweeps) = (self.cpu, out.len(), 2 * GROUPS / Self::TABLES);
+        for first_column in (0..columns).step_by(Self::COLUMNS) {
+            self.lanes[..rows].fill(Aligned(Zeroable::zeroed()));
+            for (picks, fields) in picks.chunks_exact(2 * rows).zip(fields.chunks_exact(2 * PASS)) {
+                for (sweep, fields) in fields.chunks_exact(GROUP * Self::TABLES).enumerate() {
+                    self.build(fields, first_column);
+                    let (pass, first_group) = (sweep * Self::TABLES / GROUPS, sweep * Self::TABLES % GROUPS);
+                    let picks = &picks[pass * rows..][..rows];
+                    match sweep {
+                        0 => self.sweep::<true, false>(picks, first_group),
+                        last if last + 1 == sweeps => self.sweep::<false, true>(picks, first_group),
+                        _ => self.sweep::<false, false>(picks, first_group),
+                    }
+                }
+            }
+            cpu.enable(
+                #[inline(always)]
+                || {
+                    for (lanes, segment) in self.lanes.iter().zip(&mut *out) {
+                        for (entry, &count) in
+                            segment[first_column..][..Self::COLUMNS].iter_mut().zip(cast_slice::<_, u16>(&lanes.0))
+                        {
+                            *entry = u32::from(count) + if add { *entry } else { 0 };
+                        }
+                    }
+                },
+            );
+        }
+    }
+
+    fn build(&mut self, fields: &[[u64; 2]], first_column: usize) {
+        let (cpu, tables) = (self.cpu, &mut self.tables[..]);
+        cpu.enable(
+            #[inline(always)]
+            move || {
+                for (table, fields) in tables.iter_mut().zip(fields.chunks_exact(GROUP)) {
+                    let (zero, mut single) = (V::Vector::zeroed(), [V::Vector::zeroed(); GROUP]);
+                    for (vector, field) in single.iter_mut().zip(fields) {
+                        *vector = cpu.spread(u128::from(field[first_column / 64 % 2]) | u128::from(field[1]) << 64);
+                    }
+                    let [a, b, c, d, e] = single;
+                    let both = cpu.add_bytes(a, b);
+                    let low = [zero, a, b, both, c, cpu.add_bytes(a, c), cpu.add_bytes(b, c), cpu.add_bytes(both, c)];
+                    for (entries, high) in table.0.chunks_exact_mut(low.len()).zip([zero, d, e, cpu.add_bytes(d, e)]) {
+                        for (entry, low) in entries.iter_mut().zip(low) {
+                            *entry = cpu.add_bytes(low, high);
+                        }
+                    }
+                }
+            },
+        );
+    }
+
+    /// Adds each row's entries of all the tables to its byte sums. The first sweep starts them, and the last widens them.
+    fn sweep<const FIRST: bool, const LAST: bool>(&mut self, picks: &[Picks], first_group: usize) {
+        let (cpu, tables, bytes, lanes) =
+            (self.cpu, &self.tables[..Self::TABLES], &mut self.bytes[..], &mut self.lanes[..]);
+        cpu.enable(
+            #[inline(always)]
+            move || {
+                let (tables, first_group) = (&tables[..Self::TABLES], first_group.min(GROUPS - Self::TABLES));
+                for ((picks, bytes), lanes) in picks.iter().zip(bytes).zip(lanes) {
+                    cpu.prefetch(std::ptr::from_ref(picks).wrapping_add(32).cast());
+                    let offsets = &picks.offsets()[first_group..][..Self::TABLES];
+                    let mut sums = if FIRST { Zeroable::zeroed() } else { bytes.0 };
+                    add_twelve(cpu, tables, offsets, &mut sums);
+                    if Self::TABLES == GROUPS {
+                        add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
+                    }
+                    if LAST { widen(cpu, sums, &mut lanes.0) } else { bytes.0 = sums }
+                }
+            },
+        );
+    }
+}
+
+/// Adds an entry of each of twelve tables. `offsets` must be part of a [`Picks`].
+#[inline(always)]
+fn add_twelve<V: Vectors>(cpu: V, tables: &[Table<V>], offsets: &[u8], sums: &mut [V::Vector; 2]) {
+    // Macros, because the compiler does not unroll these loops, or inline closures into wider instruction sets.
+    macro_rules! four {
+        ($first:literal) => {
+            cpu.split(u32::from_le_bytes(offsets[$first..][..4].try_into().expect("four bytes")))
+        };
+    }
+    macro_rules! add_three {
+        ($($table:literal: $offset:expr),*) => {{
+            // SAFETY: an offset is four times a number below 32, so this is the start of one of the table's entries.
+            let [a, b, c] = unsafe { [$(*tables[$table].0.as_ptr().byte_add(size_of::<V::Vector>() / 4 * $offset)),*] };
+            let nibbles = cpu.add_bytes(cpu.add_bytes(a, b), c);
+            sums[0] = cpu.in_order(cpu.add_bytes(sums[0], nibbles));
+            sums[1] = cpu.in_order(cpu.add_bytes(sums[1], cpu.lanes_right_4(nibbles)));
+        }};
+    }
+    let first = four!(0);
+    add_three!(0: first[0], 1: first[1], 2: first[2]);
+    let second = four!(4);
+    add_three!(3: first[3], 4: second[0], 5: second[1]);
+    let third = four!(8);
+    add_three!(6: second[2], 7: second[3], 8: third[0]);
+    add_three!(9: third[1], 10: third[2], 11: third[3]);
+}
+
+#[inline(always)]
+fn widen<V: Vectors>(cpu: V, [plain, shifted]: [V::Vector; 2], lanes: &mut [V::Vector; 4]) {
+    // As (low byte, high byte) modulo 256: plain = (n0 + 16 n1, n2 + 16 n3) and shifted = (n1 + 16 n2, n3).
+    let odd = cpu.subtract_bytes(shifted, cpu.mask_lanes(cpu.lanes_right_4(plain), 0x00f0));
+    let even = cpu.subtract_bytes(plain, cpu.mask_lanes(cpu.lanes_left_4(odd), 0xf0f0));
+    let counts =
+        [cpu.mask_lanes(even, 0xff), cpu.mask_lanes(odd, 0xff), cpu.lanes_right_8(even), cpu.lanes_right_8(odd)];
+    for (lane, count) in lanes.iter_mut().zip(counts) {
+        *lane = cpu.add_lanes(*lane, count);
+    }
+}
