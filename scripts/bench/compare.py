@@ -82,8 +82,9 @@ def groups(flags: argparse.Namespace, folder: Path) -> list[Contenders]:
         pingpong["IMB"] = lambda: {row[0]: float(row[2]) for row in imb(flags.imb, folder, SIZES, "PingPong")}
         collectives["IMB"] = lambda: imb_collectives(flags.imb, folder)
     if flags.osu:
-        counts = dict(zip(SIZES, ("100000", "15000", "5000"), strict=True))
-        pingpong["OSU"] = lambda: {s: osu(flags.osu, "osu_latency", "-m", f"{s}:{s}", "-i", counts[s]) for s in SIZES}
+        # OSU's least message is one byte.
+        runs = {"0": ("1:1", "100000"), "4096": ("4096:4096", "15000"), "65536": ("65536:65536", "5000")}
+        pingpong["OSU"] = lambda: {s: osu(flags.osu, "osu_latency", "-m", m, "-i", i) for s, (m, i) in runs.items()}
         collectives["OSU"] = lambda: {
             "barrier": osu(flags.osu, "osu_barrier", "-i", "100000"),
             "allreduce": osu(flags.osu, "osu_allreduce", "-m", "8:8", "-i", "50000"),

@@ -28,7 +28,7 @@ enum Kind {
 pub fn bisect(graph: &Graph) -> Option<Vec<bool>> {
     let hosts: i64 = graph.loads.iter().sum();
     let order = rooted(graph).filter(|_| hosts <= MAX_HOSTS)?;
-    let mut parts = Parts::default();
+    let mut parts = Parts { all: Vec::new(), entries: 0, most: (hosts as usize).div_ceil(2) };
     let (mut children, mut roots) = (vec![Vec::new(); graph.vertices()], Vec::new());
     for &(vertex, parent, weight) in order.iter().rev() {
         let inner = parts.unite(std::mem::take(&mut children[vertex]));
@@ -68,10 +68,11 @@ fn rooted(graph: &Graph) -> Option<Vec<(usize, Option<usize>, i64)>> {
     Some(order)
 }
 
-#[derive(Default)]
 struct Parts {
     all: Vec<Part>,
     entries: usize,
+    /// The most hosts on one side.
+    most: usize,
 }
 
 impl Parts {
@@ -96,7 +97,7 @@ impl Parts {
     fn unite(&mut self, mut siblings: Vec<usize>) -> Option<usize> {
         while siblings.len() > 1 {
             let united = siblings.chunks(2).map(|pair| match *pair {
-                [a, b] => self.add(convolve(&self.all[a].costs, &self.all[b].costs), Kind::Union([a, b])),
+                [a, b] => self.add(convolve(&self.all[a].costs, &self.all[b].costs, self.most), Kind::Union([a, b])),
                 _ => pair[0],
             });
             siblings = united.collect();
@@ -127,15 +128,17 @@ impl Parts {
     }
 }
 
-/// `out[k]` is the least `a[i] + b[k - i]`.
-fn convolve(a: &[f32], b: &[f32]) -> Vec<f32> {
+/// `out[k]` is the least `a[i] + b[k - i]`, wherever that leaves neither side with more than `most` hosts.
+fn convolve(a: &[f32], b: &[f32], most: usize) -> Vec<f32> {
     // A block of the longer table, and the part of the result that it touches, stay in L1.
     const BLOCK: usize = 2048;
     let (short, long) = if a.len() < b.len() { (a, b) } else { (b, a) };
     let mut out = vec![f32::INFINITY; a.len() + b.len() - 1];
+    let (fewest, end) = ((out.len() - 1).saturating_sub(most), out.len().min(most + 1));
     for (start, block) in (0..).step_by(BLOCK).zip(long.chunks(BLOCK)) {
-        for (offset, first) in (start..).zip(short) {
-            for (least, second) in out[offset..].iter_mut().zip(block) {
+        for (offset, first) in (start..end).zip(short) {
+            let block = block.get(fewest.saturating_sub(offset)..).unwrap_or_default();
+            for (least, second) in out[offset.max(fewest)..end].iter_mut().zip(block) {
                 let cost = first + second;
                 *least = if *least < cost { *least } else { cost };
             }

@@ -50,7 +50,7 @@ impl Site {
             return Ok(Bisection { cut: None, exact: true, pairs, one_way_gbytes_per_s: None, by_hand, warning: None });
         }
 
-        let narrowest = cut::narrowest(self.fabric());
+        let narrowest = self.narrowest();
         let cut = chosen.map_or(narrowest.cut.clone(), |half| {
             let (half, rest): (Vec<usize>, Vec<usize>) =
                 (0..layout.nodes()).partition(|&n| half[layout.ranks_on(n)[0]]);

@@ -5,6 +5,7 @@ mod pair;
 mod splits;
 mod star;
 
+use crate::cut::{self, Narrowest};
 use crate::placement::Placement;
 use crate::topology::{self, SlurmAddress, Topology};
 use crate::{Fabric, Layout, Result, distance};
@@ -12,6 +13,7 @@ pub use bisection::Bisection;
 pub use pair::{Pair, PairCase};
 pub use splits::Splits;
 pub use star::{Star, StarUse};
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 /// Where to learn about the machine. Each is optional.
@@ -31,6 +33,7 @@ pub struct Site {
     layout: Layout,
     placement: Placement,
     topology: Topology,
+    narrowest: OnceCell<Narrowest>,
 }
 
 impl Site {
@@ -74,7 +77,7 @@ impl Site {
                  add the switches that join them"
             ));
         }
-        Ok(Self { layout, placement, topology })
+        Ok(Self { layout, placement, topology, narrowest: OnceCell::new() })
     }
 
     /// The job's ranks and nodes.
@@ -90,6 +93,10 @@ impl Site {
     /// The placement file that was read.
     pub fn placement_file(&self) -> Option<&Path> {
         Some(self.placement.path.as_path()).filter(|path| !path.as_os_str().is_empty())
+    }
+
+    fn narrowest(&self) -> &Narrowest {
+        self.narrowest.get_or_init(|| cut::narrowest(self.fabric()))
     }
 
     fn fabric(&self) -> &Fabric {

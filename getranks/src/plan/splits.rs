@@ -46,7 +46,8 @@ impl Site {
         nodes.dedup();
         let mut places = vec![0; self.layout.nodes()];
         if nodes.len() > 2 {
-            let cut = cut::narrowest(&self.fabric().subset(&nodes)).cut;
+            let whole = (nodes.len() == self.layout.nodes()).then(|| self.narrowest().clone());
+            let cut = whole.unwrap_or_else(|| cut::narrowest(&self.fabric().subset(&nodes))).cut;
             let line = cut.halves[0].iter().chain(&cut.spare).chain(&cut.halves[1]);
             line.enumerate().for_each(|(place, &index)| places[nodes[index]] = place);
         }
