@@ -37,11 +37,6 @@ impl Avx512Popcnt {
 macro_rules! hints {
     ($hold:ident) => {
         #[inline(always)]
-        fn split(self, word: u32) -> [usize; 4] {
-            split(word)
-        }
-
-        #[inline(always)]
         fn in_order(self, sum: Self::Vector) -> Self::Vector {
             // SAFETY: `self` exists only where the features were detected.
             unsafe { $hold(sum) }
@@ -58,6 +53,11 @@ macro_rules! hints {
 impl Vectors for Avx2 {
     type Vector = __m256i;
     const TILE_ROWS: usize = 1536;
+
+    #[inline(always)]
+    fn split(self, word: u32) -> [usize; 4] {
+        split(word)
+    }
 
     hints!(hold_256);
     intrinsics! {

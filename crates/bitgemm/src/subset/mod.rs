@@ -44,11 +44,17 @@ impl<V: Vectors> Product for Subset<V> {
 
             self.left.resize(left.rows() * passes, Picks::new(0));
             self.left.par_chunks_mut(height * passes).enumerate().for_each(|(tile, picks)| {
-                pack_left(left, tile * height, first_field, picks.len() / passes, picks);
+                self.cpu.enable(
+                    #[inline(always)]
+                    || pack_left(self.cpu, left, tile * height, first_field, picks.len() / passes, picks),
+                );
             });
             self.right.resize(right.rows().div_ceil(STRIP) * fields, [0; 2]);
             self.right.par_chunks_mut(fields).enumerate().for_each(|(strip, words)| {
-                pack_right(right, strip * STRIP, first_field, words);
+                self.cpu.enable(
+                    #[inline(always)]
+                    || pack_right(self.cpu, right, strip * STRIP, first_field, words),
+                );
             });
 
             let scratch = || tile::Scratch::new(self.cpu, height);

@@ -13,9 +13,6 @@ use super::{GROUP, GROUPS, PASS};
 use crate::counts::Segment;
 use bytemuck::{Pod, Zeroable, cast_slice};
 
-/// Tables are built 24 KiB at a time, which leaves room in a 32 KiB L1 for the rows that stream past.
-const TABLE_BYTES: usize = 24 << 10;
-
 /// An instruction set's vectors. A value of the type proves that the CPU has it.
 pub trait Vectors: Copy + Send + Sync {
     /// 32 or 64 bytes.
@@ -58,7 +55,8 @@ struct Aligned<T>(T);
 
 type Table<V> = Aligned<[<V as Vectors>::Vector; 1 << GROUP]>;
 
-/// A thread's tables and partial sums.
+/// A thread's partial sums, and one pass's tables. Those take 48 KiB with 512-bit vectors; half as many would leave
+/// room in L1, but the sums would then stream past twice as often, which costs more.
 pub struct Scratch<V: Vectors> {
     cpu: V,
     tables: Vec<Table<V>>,
@@ -68,10 +66,9 @@ pub struct Scratch<V: Vectors> {
 
 impl<V: Vectors> Scratch<V> {
     const COLUMNS: usize = 2 * size_of::<V::Vector>();
-    const TABLES: usize = TABLE_BYTES / size_of::<Table<V>>();
 
     pub fn new(cpu: V, rows: usize) -> Self {
-        let tables = vec![Aligned(Zeroable::zeroed()); Self::TABLES];
+        let tables = vec![Aligned(Zeroable::zeroed()); GROUPS];
         Self {
             cpu,
             tables,
@@ -83,20 +80,14 @@ impl<V: Vectors> Scratch<V> {
     /// One chunk of one tile: `picks` by pass and row, and a bit for each of `columns` in each field. Adds to `out`,
     /// or overwrites it.
     pub fn multiply(&mut self, picks: &[Picks], fields: &[[u64; 2]], columns: usize, out: &mut [Segment], add: bool) {
-        let (cpu, rows, sweeps) = (self.cpu, out.len(), 2 * GROUPS / Self::TABLES);
+        let (cpu, rows) = (self.cpu, out.len());
         for first_column in (0..columns).step_by(Self::COLUMNS) {
             self.lanes[..rows].fill(Aligned(Zeroable::zeroed()));
             for (picks, fields) in picks.chunks_exact(2 * rows).zip(fields.chunks_exact(2 * PASS)) {
-                for (sweep, fields) in fields.chunks_exact(GROUP * Self::TABLES).enumerate() {
-                    self.build(fields, first_column);
-                    let (pass, first_group) = (sweep * Self::TABLES / GROUPS, sweep * Self::TABLES % GROUPS);
-                    let picks = &picks[pass * rows..][..rows];
-                    match sweep {
-                        0 => self.sweep::<true, false>(picks, first_group),
-                        last if last + 1 == sweeps => self.sweep::<false, true>(picks, first_group),
-                        _ => self.sweep::<false, false>(picks, first_group),
-                    }
-                }
+                self.build(&fields[..PASS], first_column);
+                self.sweep::<true>(&picks[..rows]);
+                self.build(&fields[PASS..], first_column);
+                self.sweep::<false>(&picks[rows..]);
             }
             cpu.enable(
                 #[inline(always)]
@@ -136,23 +127,20 @@ impl<V: Vectors> Scratch<V> {
         );
     }
 
-    /// Adds each row's entries of all the tables to its byte sums. The first sweep starts them, and the last widens them.
-    fn sweep<const FIRST: bool, const LAST: bool>(&mut self, picks: &[Picks], first_group: usize) {
-        let (cpu, tables, bytes, lanes) =
-            (self.cpu, &self.tables[..Self::TABLES], &mut self.bytes[..], &mut self.lanes[..]);
+    /// Adds each row's entries of all the tables to its byte sums. The first pass starts them; the second widens them.
+    fn sweep<const FIRST: bool>(&mut self, picks: &[Picks]) {
+        let (cpu, tables, bytes, lanes) = (self.cpu, &self.tables[..], &mut self.bytes[..], &mut self.lanes[..]);
         cpu.enable(
             #[inline(always)]
             move || {
-                let (tables, first_group) = (&tables[..Self::TABLES], first_group.min(GROUPS - Self::TABLES));
+                let tables = &tables[..GROUPS];
                 for ((picks, bytes), lanes) in picks.iter().zip(bytes).zip(lanes) {
                     cpu.prefetch(std::ptr::from_ref(picks).wrapping_add(32).cast());
-                    let offsets = &picks.offsets()[first_group..][..Self::TABLES];
+                    let offsets = picks.offsets();
                     let mut sums = if FIRST { Zeroable::zeroed() } else { bytes.0 };
                     add_twelve(cpu, tables, offsets, &mut sums);
-                    if Self::TABLES == GROUPS {
-                        add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
-                    }
-                    if LAST { widen(cpu, sums, &mut lanes.0) } else { bytes.0 = sums }
+                    add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
+                    if FIRST { bytes.0 = sums } else { widen(cpu, sums, &mut lanes.0) }
                 }
             },
         );
@@ -170,8 +158,8 @@ fn add_twelve<V: Vectors>(cpu: V, tables: &[Table<V>], offsets: &[u8], sums: &mu
     }
     macro_rules! add_three {
         ($($table:literal: $offset:expr),*) => {{
-            // SAFETY: an offset is four times a number below 32, so this is the start of one of the table's entries.
-            let [a, b, c] = unsafe { [$(*tables[$table].0.as_ptr().byte_add(size_of::<V::Vector>() / 4 * $offset)),*] };
+            // SAFETY: an offset is eight times a number below 32, so this is the start of one of the table's entries.
+            let [a, b, c] = unsafe { [$(*tables[$table].0.as_ptr().byte_add(size_of::<V::Vector>() / 8 * $offset)),*] };
             let nibbles = cpu.add_bytes(cpu.add_bytes(a, b), c);
             sums[0] = cpu.in_order(cpu.add_bytes(sums[0], nibbles));
             sums[1] = cpu.in_order(cpu.add_bytes(sums[1], cpu.lanes_right_4(nibbles)));
