@@ -21,7 +21,7 @@ impl Error {
     }
 
     /// Names the line, unless a closer look already has.
-    pub(crate) fn at(mut self, line: usize) -> Self {
+    pub fn at(mut self, line: usize) -> Self {
         if self.file.is_none() {
             self.line.get_or_insert(line);
         }
@@ -29,7 +29,7 @@ impl Error {
     }
 
     /// Names the file, unless a closer look already has.
-    pub(crate) fn in_file(mut self, file: &Path) -> Self {
+    pub fn in_file(mut self, file: &Path) -> Self {
         self.file.get_or_insert_with(|| file.to_owned());
         self
     }
@@ -56,7 +56,7 @@ macro_rules! refuse {
 pub(crate) use refuse;
 
 /// A user's text as it can stand in a message: quoted, escaped and short.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     let short: String = text.chars().take(60).collect();
     format!("{short:?}{}", if short.len() < text.len() { "..." } else { "" })
 }

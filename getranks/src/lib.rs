@@ -13,10 +13,11 @@ mod names;
 mod placement;
 mod plan;
 pub mod probe;
-mod text;
+pub mod rounds;
+pub mod text;
 pub mod topology;
 
-pub use error::{Error, Result};
+pub use error::{Error, Result, quoted};
 pub use fabric::{Builder, Fabric, Link, Rates, Vertex};
 pub use layout::{Layout, Rank};
 pub use placement::default_path as default_placement;

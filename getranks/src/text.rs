@@ -11,6 +11,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Parsed TOML and YAML take many times the size of their text.
 pub const MAX_DOCUMENT_BYTES: usize = 8 << 20;
 
+/// A file's text, without its byte-order mark.
 pub fn read(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let opened = std::fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
@@ -21,6 +22,7 @@ pub fn read(path: &Path) -> Result<String> {
     }
 }
 
+/// The refusal of a file of more than `limit` bytes.
 pub fn too_large(limit: usize) -> Error {
     Error::new(format!("is larger than the limit of {} MiB", limit >> 20))
 }
@@ -32,12 +34,12 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// The number of the line that holds a byte.
-pub fn line_of(text: &str, offset: usize) -> usize {
+pub(crate) fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 /// Reads TOML whose keys may be in any case.
-pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub(crate) fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     if text.len() > MAX_DOCUMENT_BYTES {
         return Err(too_large(MAX_DOCUMENT_BYTES));
     }

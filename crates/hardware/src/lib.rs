@@ -2,6 +2,8 @@
 
 #[allow(unsafe_code)]
 mod binding;
+mod cpu;
+pub mod machine;
 mod pci;
 
 pub use binding::{allowed_cpus, bind_cpus, bind_memory, prefer_memory};
@@ -26,6 +28,11 @@ impl Sysfs {
     /// This machine's, or the tree that `SHAKEDOWN_SYSFS` names.
     pub fn here() -> Self {
         Self(std::env::var_os("SHAKEDOWN_SYSFS").unwrap_or("/sys".into()).into())
+    }
+
+    /// A path in the tree.
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.0.join(relative)
     }
 
     /// The NUMA nodes, in order.

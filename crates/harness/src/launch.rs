@@ -2,31 +2,6 @@
 
 use std::collections::BTreeMap;
 
-/// Settings of MPI and of the libraries beneath it. The rest of the environment may hold secrets, and is never kept.
-const RECORDED_PREFIXES: [&str; 16] = [
-    "OMPI_MCA_",
-    "PRTE_MCA_",
-    "MPICH_",
-    "MPIR_CVAR_",
-    "I_MPI_",
-    "MV2_",
-    "MVP_",
-    "UCX_",
-    "UCC_",
-    "HCOLL_",
-    "FI_",
-    "PSM2_",
-    "PSM3_",
-    "NCCL_",
-    "RCCL_",
-    "SHAKEDOWN_",
-];
-const RECORDED_NAMES: [&str; 4] =
-    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "SLURM_JOB_ID"];
-/// Among those, what is a credential or the launcher's own plumbing.
-const UNRECORDED_PARTS: [&str; 10] =
-    ["KEY", "TOKEN", "SECRET", "PASSW", "AUTH", "CRED", "_MCA_ORTE_", "_MCA_ESS", "_MCA_INITIAL_WDIR", "_URI"];
-
 /// (launcher, its variable for the job's size, its variable for the rank). An inner launcher comes before an outer.
 const LAUNCHERS: [(&str, &str, &str); 4] = [
     ("mpirun (Open MPI)", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
@@ -91,11 +66,11 @@ impl Launch {
     }
 
     pub fn settings(&self) -> BTreeMap<String, String> {
-        let recorded = |name: &str| {
-            (RECORDED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || RECORDED_NAMES.contains(&name))
-                && !UNRECORDED_PARTS.iter().any(|part| name.to_uppercase().contains(part))
-        };
-        self.0.iter().filter(|(name, _)| recorded(name)).map(|(name, value)| (name.clone(), value.clone())).collect()
+        self.0
+            .iter()
+            .filter(|(name, _)| record::is_setting(name))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
     }
 }
 

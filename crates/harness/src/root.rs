@@ -2,9 +2,10 @@
 
 use crate::census::{Census, Machine};
 use crate::launch::Launch;
-use crate::{Common, Program, Refusal, Result, Shared, gibibytes, machine, refuse};
+use crate::{Common, Program, Refusal, Result, Shared, gibibytes, refuse};
 use getranks::topology::SlurmAddress;
 use getranks::{Inputs, Layout, Site, hostlist};
+use hardware::machine;
 use record::{Destination, Measurement, Record, Skipped, json};
 use std::fmt::Display;
 use std::io::Write;
@@ -210,14 +211,12 @@ fn describe_job(command: Vec<String>, launch: &Launch, census: &Census) -> recor
         ranks_per_host: (0..layout.nodes()).map(|node| layout.ranks_on(node).len()).collect(),
         host_source: Vec::from_iter(sources).join(", "),
         mpi: version.split_whitespace().collect::<Vec<_>>().join(" "),
-        command,
-        started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        version: env!("CARGO_PKG_VERSION").to_owned(),
-        commit: env!("SHAKEDOWN_COMMIT").to_owned(),
+
         cpu: machine::cpu_model(),
         binding: census.binding(),
         launcher: launch.launcher(0, layout.size()).to_owned(),
         environment: launch.settings(),
+        ..record::Job::starting(command)
     }
 }
 

@@ -2,8 +2,9 @@
 
 use crate::census::{Census, Report};
 use crate::launch::Launch;
-use crate::{Common, Job, Refusal, Result, Root, Shared, machine, wire};
+use crate::{Common, Job, Refusal, Result, Root, Shared, wire};
 use clap::{Args, FromArgMatches};
+use hardware::machine;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 use std::ffi::OsString;

@@ -37,8 +37,12 @@ impl Destination {
 
     /// Writes the record atomically: a reader sees the old file or the whole new one.
     pub fn write(&self, record: &Record) -> io::Result<()> {
+        self.write_bytes((serde_json::to_string_pretty(record)? + "\n").as_bytes())
+    }
+
+    fn write_bytes(&self, bytes: &[u8]) -> io::Result<()> {
         let mut file = self.sibling()?;
-        file.write_all((serde_json::to_string_pretty(record)? + "\n").as_bytes())?;
+        file.write_all(bytes)?;
         file.as_file().sync_all()?;
         file.persist(&self.0)?;
         Ok(())
@@ -50,6 +54,12 @@ impl Destination {
         let created = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
         created.map_err(|error| io::Error::other(format!("{}: {}", folder.display(), error.kind())))
     }
+}
+
+/// Writes a file atomically, and names it in any error.
+pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
+    let written = Destination::new(path).and_then(|destination| destination.write_bytes(bytes.as_ref()));
+    written.map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
 /// Reads a record that this release or an earlier one wrote.

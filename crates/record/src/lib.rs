@@ -4,14 +4,26 @@
 //! without a new [`SCHEMA`] and a migration. `docs/record.md` describes the fields.
 
 mod file;
+mod settings;
 
-pub use file::{Destination, read};
+pub use file::{Destination, read, replace};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub use settings::is_setting;
 use std::collections::BTreeMap;
 
 /// The version of the format that this release writes.
 pub const SCHEMA: u32 = 1;
+
+/// Shakedown's version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The commit that it was built from, or `unknown`.
+pub const COMMIT: &str = env!("SHAKEDOWN_COMMIT");
+
+/// The present moment, in RFC 3339 form and UTC.
+pub fn now() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
 
 /// Named JSON values, in the order they were given.
 pub type Fields = Map<String, Value>;
@@ -115,6 +127,13 @@ pub struct Job {
     pub launcher: String,
     /// Rank 0's settings of MPI and the libraries beneath it.
     pub environment: BTreeMap<String, String>,
+}
+
+impl Job {
+    /// A job of this build that starts now, of which nothing else is known yet.
+    pub fn starting(command: Vec<String>) -> Self {
+        Self { command, started: now(), version: VERSION.to_owned(), commit: COMMIT.to_owned(), ..Self::default() }
+    }
 }
 
 /// The interconnect's description.

@@ -1,24 +1,48 @@
 //! The driver's command line. It does not link MPI.
 
+mod benchmark;
 mod bind;
+mod node;
+mod run;
 
 use clap::Parser;
+use std::io::Write;
 use std::process::ExitCode;
 
 /// Tells a cluster's owner how fast it is, whether that is what was promised, and which part is at fault
 #[derive(Parser)]
 #[command(name = "shakedown", version)]
 enum Command {
+    /// Run a suite: a built-in one, or a SuperBench config
+    Run(run::Flags),
+    /// List the benchmarks and their parameters, or run one here
+    #[command(subcommand)]
+    Benchmark(benchmark::Command),
+    /// Describe this node
+    #[command(subcommand)]
+    Node(node::Command),
     /// Run a rank next to its own GPU, NUMA node and network adapter
     Bind(bind::Flags),
+    /// Serve one order of `shakedown run` on this node
+    #[command(hide = true)]
+    Agent,
+}
+
+/// Writes to stdout. A reader that has gone away is no failure.
+fn print(text: impl std::fmt::Display) {
+    let _ = write!(std::io::stdout(), "{text}");
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
+        Command::Run(flags) => run::run(&flags),
+        Command::Benchmark(command) => benchmark::run(&command),
+        Command::Node(command) => node::run(&command),
         Command::Bind(flags) => bind::run(&flags),
+        Command::Agent => suite::agent::serve().map(|()| ExitCode::SUCCESS),
     };
     outcome.unwrap_or_else(|error| {
-        eprintln!("shakedown: {error:#}");
+        let _ = writeln!(std::io::stderr(), "shakedown: {error:#}");
         ExitCode::from(2)
     })
 }

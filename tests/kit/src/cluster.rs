@@ -5,7 +5,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Whether a probe succeeds. If not, says that the test was skipped.
-fn can(probe: &str, what: &str) -> bool {
+pub fn can(probe: &str, what: &str) -> bool {
     let able = Command::new("sh").args(["-c", probe]).output().is_ok_and(|output| output.status.success());
     if !able {
         skipped(what);

@@ -3,6 +3,7 @@
 //! `MPIRUN` and `MPICC` choose the MPI, as they do for the scripts.
 
 pub mod cluster;
+pub mod driver;
 pub mod gpu;
 
 use record::Record;
@@ -33,6 +34,15 @@ pub fn program(name: &str) -> PathBuf {
     let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
     assert!(path.exists(), "{name} is not built: test with --workspace");
     path
+}
+
+/// A path under `SHAKEDOWN_CORPUS`. Without that, says that the test was skipped.
+pub fn in_corpus(path: &str) -> Option<PathBuf> {
+    let corpus = std::env::var_os("SHAKEDOWN_CORPUS").map(|corpus| Path::new(&corpus).join(path));
+    if corpus.is_none() {
+        skipped(&format!("{path}: SHAKEDOWN_CORPUS is not set"));
+    }
+    corpus
 }
 
 /// A path in the repository.
@@ -156,6 +166,13 @@ impl Outcome {
     pub fn ended(&self, status: i32) -> &Record {
         assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
         self.record.as_ref().expect("the job wrote no record")
+    }
+
+    /// The stdout of a command that must have ended with this status.
+    #[track_caller]
+    pub fn printed(&self, status: i32) -> &str {
+        assert_eq!(self.status, status, "{}{}", self.stdout, self.stderr);
+        &self.stdout
     }
 
     /// The lines of stdout that are not `#` context.

@@ -1,7 +1,8 @@
-//! Facts about the machine that this rank runs on.
+//! Facts about the machine that this process runs on.
 
 use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
+/// The name that the kernel has for it.
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
@@ -26,4 +27,11 @@ pub fn available_memory() -> u64 {
     // A group's page cache counts against its limit, but gives way.
     let granted = system.process(pid).and_then(|own| own.cgroup_limits()).map(|g| g.total_memory.saturating_sub(g.rss));
     system.available_memory().min(granted.unwrap_or(u64::MAX))
+}
+
+/// The bytes of main memory.
+pub fn total_memory() -> u64 {
+    let Ok(mut system) = System::new() else { return 0 };
+    system.refresh_memory();
+    system.total_memory()
 }

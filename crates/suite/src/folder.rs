@@ -1,0 +1,158 @@
+//! A run's output folder. `docs/results.md` describes its files.
+//!
+//! A job counts as done when its line is in `jobs.jsonl`, which is written after its logs and records. The summary is
+//! made from those lines, and replaced whole.
+
+use crate::config::Source;
+use crate::hosts::Host;
+use crate::outcome::Entry;
+use crate::summary::Summary;
+use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use record::{Fields, json};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
+
+/// The version of the folder's format that this release writes.
+const FORMAT: u32 = 1;
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+
+/// `run.json`: what was asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// The folder's format.
+    pub format: u32,
+    /// When the run began.
+    pub started: String,
+    /// The build that began it.
+    pub shakedown: String,
+    /// The config.
+    pub config: Source,
+    /// The nodes.
+    pub hosts: Vec<Host>,
+    /// The text of `--topology`.
+    pub topology: Option<String>,
+}
+
+impl Request {
+    /// A request of this build, made now.
+    pub fn new(config: Source, hosts: Vec<Host>, topology: Option<String>) -> Self {
+        Self { format: FORMAT, started: record::now(), shakedown: nodebench::info::build(), config, hosts, topology }
+    }
+
+    /// Reads a folder's.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join("run.json");
+        let read = || anyhow::Ok(serde_json::from_slice::<Self>(&fs::read(&path)?)?);
+        let request = read().with_context(|| format!("there is no run to resume: {}", path.display()))?;
+        ensure!(request.format <= FORMAT, "{} is from a later release of Shakedown", path.display());
+        Ok(request)
+    }
+}
+
+/// The jobs that are done.
+pub struct Journal {
+    file: File,
+    /// The latest entry for each job.
+    pub entries: BTreeMap<[usize; 3], Entry>,
+}
+
+/// An output folder, which no other run can use while this lives.
+pub struct Folder {
+    path: PathBuf,
+    journal: Mutex<Journal>,
+}
+
+/// Any name as one harmless part of a path.
+fn component(name: &str) -> String {
+    let escaped = utf8_percent_encode(name, ESCAPED).to_string();
+    escaped.strip_prefix('.').map_or(escaped.clone(), |rest| format!("%2E{rest}"))
+}
+
+impl Folder {
+    /// Starts a run in a folder that is new or empty.
+    pub fn create(path: &Path, request: &Request) -> Result<Self> {
+        fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))?;
+        if path.read_dir()?.next().is_some() {
+            bail!("{} is not empty, and is never overwritten: name another --output-dir, or --resume", path.display());
+        }
+        let folder = Self::open(path)?;
+        record::replace(&path.join("run.json"), serde_json::to_string_pretty(request)? + "\n")?;
+        Ok(folder)
+    }
+
+    /// Opens a folder to go on with its run.
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.join("jobs.jsonl");
+        let file = File::options()
+            .append(true)
+            .create(true)
+            .open(&name)
+            .with_context(|| format!("cannot write {}", name.display()))?;
+        // Some parallel file systems have no locks, which is no reason to refuse.
+        ensure!(
+            !matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)),
+            "another run is using {}",
+            path.display()
+        );
+        let bytes = fs::read(&name)?;
+        // A line that a kill or a full disk cut short is of a job that is not done.
+        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        file.set_len(whole as u64)?;
+        let mut entries = BTreeMap::new();
+        for (line, number) in bytes[..whole].split_inclusive(|&byte| byte == b'\n').zip(1..) {
+            let entry: Entry = serde_json::from_slice(line).with_context(|| format!("{}:{number}", name.display()))?;
+            entries.insert(entry.key, entry);
+        }
+        Ok(Self { path: path.to_owned(), journal: Mutex::new(Journal { file, entries }) })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The jobs that are done.
+    pub fn journal(&self) -> MutexGuard<'_, Journal> {
+        self.journal.lock().expect("no thread panics with the journal")
+    }
+
+    /// Writes a file of a node, in the folders that the parts of `benchmark` name.
+    pub fn write(&self, node: &str, benchmark: &str, name: &str, text: &str) -> Result<()> {
+        let folder = self
+            .path
+            .join("nodes")
+            .join(PathBuf::from_iter([node].into_iter().chain(benchmark.split('/')).map(component)));
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        Ok(record::replace(&folder.join(name), text)?)
+    }
+
+    /// Marks a job as done.
+    pub fn commit(&self, entry: Entry) -> Result<()> {
+        let (line, mut journal) = (serde_json::to_string(&entry)? + "\n", self.journal());
+        let length = journal.file.metadata()?.len();
+        if let Err(error) = journal.file.write_all(line.as_bytes()) {
+            let _ = journal.file.set_len(length);
+            bail!("cannot write {}: {error}", self.path.join("jobs.jsonl").display());
+        }
+        journal.entries.insert(entry.key, entry);
+        Ok(())
+    }
+
+    /// Writes the summary of the jobs that are done, and the unit and direction of each of its figures.
+    pub fn summarise(&self, hosts: &[Host]) -> Result<()> {
+        let journal = self.journal();
+        journal.file.sync_data()?;
+        let summary = Summary::new(hosts.iter().map(|host| host.name.as_str()), journal.entries.values());
+        let senses = summary.figures().into_iter().filter_map(|(metric, _)| {
+            metric.sense.as_ref().map(|(unit, better)| (metric.name.clone(), json!({"unit": unit, "better": better})))
+        });
+        let notes = json!({"format": FORMAT, "metrics": Fields::from_iter(senses)});
+        record::replace(&self.path.join("results-summary.jsonl"), summary.lines())?;
+        Ok(record::replace(&self.path.join("results-notes.json"), format!("{notes:#}\n"))?)
+    }
+}

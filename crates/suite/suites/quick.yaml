@@ -1,0 +1,28 @@
+# About a minute on a few nodes: is anything plainly wrong?
+superbench:
+  var:
+    two_ranks: &two_ranks
+      modes: [{name: mpi, proc_num: 2}]
+  benchmarks:
+    cpu-stream:
+      parameters: {num_loops: 10}
+    cpu-memory-bw-latency:
+      parameters: {tests: [bandwidth_matrix, latency_matrix], num_warm_up: 2, num_loops: 20}
+    pingpong:
+      <<: *two_ranks
+      parameters: {time: 0.5}
+    mmps:
+      <<: *two_ranks
+      parameters: {time: 0.2}
+    aggregate:
+      <<: *two_ranks
+      parameters: {time: 1}
+    bisection:
+      <<: *two_ranks
+      parameters: {time: 1}
+    collectives:
+      <<: *two_ranks
+      parameters: {time: 0.3}
+    sparkler:
+      modes: [{name: mpi, node_num: 1}]
+      parameters: {num_vector: 1000, num_iterations: 4}

@@ -1,0 +1,81 @@
+//! Runs `shakedown` in a folder of its own, and reads what it leaves there.
+
+use crate::{Outcome, folder, program};
+use record::Fields;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use tempfile::TempDir;
+
+/// A folder to run in. Its `bin` comes first on the path.
+pub struct Desk(TempDir);
+
+impl Desk {
+    /// With a `config.yaml` of these benchmarks, each on a line of its own from line 3.
+    pub fn new(benchmarks: &str) -> Self {
+        let lines = benchmarks.trim().lines().map(|line| format!("    {}\n", line.trim()));
+        let desk = Self(folder());
+        desk.write("config.yaml", &format!("superbench:\n  benchmarks:\n{}", String::from_iter(lines)));
+        desk
+    }
+
+    /// A path in the folder.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// Writes a file, which is executable if it is a script.
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), text).unwrap();
+        let mode = if text.starts_with("#!") { 0o755 } else { 0o644 };
+        std::fs::set_permissions(self.path(name), std::fs::Permissions::from_mode(mode)).unwrap();
+    }
+
+    /// Reads a file.
+    #[track_caller]
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).expect(name)
+    }
+
+    /// `shakedown` with space-separated arguments, outside any allocation.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(program("shakedown"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("SLURM_JOB_ID");
+        command.env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()));
+        command
+    }
+
+    /// Runs a command to its end.
+    pub fn finish(&self, command: &mut Command) -> Outcome {
+        Outcome::of(command, self.0.path())
+    }
+
+    /// Runs `config.yaml` into `out`.
+    pub fn run(&self, arguments: &str) -> Outcome {
+        self.finish(&mut self.command(&format!("run -c config.yaml --output-dir out {arguments}")))
+    }
+
+    /// The lines of `out/results-summary.jsonl`.
+    pub fn summary(&self) -> Vec<Fields> {
+        self.read("out/results-summary.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// Waits up to a minute for something to hold.
+#[track_caller]
+pub fn eventually(mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "it never held");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+/// The number of processes that have `MARK=<mark>` in their environment.
+pub fn marked(mark: &str) -> usize {
+    let (pair, all) = (format!("MARK={mark}"), Path::new("/proc").read_dir().unwrap().flatten());
+    let environments = all.filter_map(|entry| std::fs::read(entry.path().join("environ")).ok());
+    environments.filter(|bytes| bytes.split(|&byte| byte == 0).any(|found| found == pair.as_bytes())).count()
+}
