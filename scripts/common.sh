@@ -36,7 +36,7 @@ cores() { env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc; }
 is_open_mpi() { "${MPIRUN:-mpirun}" --version 2>&1 | grep -q -E 'Open ?(MPI|RTE)|Spectrum'; }
 
 # shellcheck disable=SC2034
-readonly PROGRAMS=(pingpong mmps aggregate bisection collectives sparkler shakedown)
+readonly PROGRAMS=(pingpong mmps aggregate bisection collectives sparkler linkscan congestion shakedown)
 
 # add_rpath FOLDER: lets the programs find libraries there, unless it is the system's.
 add_rpath() { [[ $1 == /usr/lib* ]] || export RUSTFLAGS="${RUSTFLAGS:-} -C link-arg=-Wl,-rpath,$1"; }

@@ -8,14 +8,14 @@
 #include <string.h>
 #include <unistd.h>
 
-enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, DIE };
+enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, DIE };
 static enum fault fault;
 static int rank, size;
 static double slowdown;
 static MPI_Comm copy = MPI_COMM_NULL;
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "die"};
+    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "die"};
     int status = PMPI_Init_thread(argc, argv, required, provided);
     for (enum fault each = FLIP; each <= DIE; each++)
         if (getenv("FAULT") && !strcmp(getenv("FAULT"), names[each])) fault = each;
@@ -39,7 +39,13 @@ static void *reach_payload(const void *buffer, MPI_Datatype type) {
     return reach(buffer);
 }
 
+/* stall: rank VICTIM freezes when it first sends to a second peer. */
 int MPI_Send(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+    static int first_peer = -1;
+    if (fault == STALL && type == MPI_UINT8_T && rank == atoi(getenv("VICTIM"))) {
+        if (first_peer < 0) first_peer = to;
+        if (to != first_peer) raise(SIGSTOP);
+    }
     return PMPI_Send(reach_payload(buffer, type), count, type, to, tag, comm);
 }
 

@@ -33,6 +33,13 @@ pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(bare).filter(|(_, line)| !line.is_empty())
 }
 
+/// A share below 1, from `15%` or `0.15`.
+pub fn share(text: &str) -> std::result::Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |percent| (percent, 100.0));
+    let share = number.trim().parse::<f64>().ok().map(|number| number / whole);
+    share.filter(|&share| share > 0.0 && share < 1.0).ok_or("expected a share between 0 and 1, such as 15% or 0.15")
+}
+
 /// The number of the line that holds a byte.
 pub(crate) fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()

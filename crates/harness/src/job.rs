@@ -79,6 +79,11 @@ impl Job {
         wire::first(&self.world, value)
     }
 
+    /// Waits for every rank, asleep.
+    pub fn rest(&self) {
+        wire::rest(&self.world);
+    }
+
     /// Turns one rank's failure into every rank's refusal, and names that rank.
     pub fn agree<T>(&self, own: std::result::Result<T, String>) -> Result<T> {
         match self.first(own.as_ref().err().map(|cause| self.blame(cause))) {

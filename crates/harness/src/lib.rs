@@ -34,8 +34,9 @@ pub use hardware::machine::{available_memory, cpu_model};
 pub use job::Job;
 pub use pattern::Pattern;
 pub use root::Root;
-pub use start::{Program, main};
+pub use start::{Program, abort, main};
 pub use timing::{Budget, Clock, Team, Timing, Unit};
+pub use window::Window;
 
 /// Why a program will not run: bad usage or input. Rank 0 prints it, and every rank exits with status 2.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

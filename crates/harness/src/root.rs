@@ -175,6 +175,16 @@ impl Root {
         self.warnings_shown = self.record.warnings.len();
     }
 
+    /// Writes the record as it stands, with a failed check that says why it is not complete, in case the job dies.
+    pub fn save_unfinished(&self, why: &str) {
+        if let Some(destination) = &self.destination {
+            let mut record = self.record.clone();
+            record.check("complete", Some(why.to_owned()));
+            // The last write reports any failure.
+            let _ = destination.write(&record);
+        }
+    }
+
     /// Writes the record, and says whether every check passed.
     pub(crate) fn finish(&mut self) -> Result<bool> {
         self.show_warnings();

@@ -26,6 +26,8 @@ pub struct Program {
     pub min_ranks: usize,
     /// Whether its ranks run threads, and so are meant to have several cores each.
     pub threaded: bool,
+    /// Whether a second thread waits for a deadline.
+    pub has_watchdog: bool,
     /// The common flags that mean nothing to it. Giving one draws a warning.
     pub ignores: &'static [Shared],
 }
@@ -33,7 +35,7 @@ pub struct Program {
 impl Program {
     /// A benchmark of communication between single-threaded ranks.
     pub const fn network(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, min_ranks: 2, threaded: false, ignores: &[] }
+        Self { name, about, min_ranks: 2, threaded: false, has_watchdog: false, ignores: &[] }
     }
 }
 
@@ -41,7 +43,8 @@ impl Program {
 pub fn main<F: Args>(program: Program, run: impl FnOnce(&mut Job, &Common, &F) -> Result<()>) -> ExitCode {
     let launch = Launch::capture();
     // Asking for threads makes some MPI libraries take locks in every call, so only those who need them ask.
-    let level = if program.threaded { mpi::Threading::Funneled } else { mpi::Threading::Single };
+    let level =
+        if program.threaded || program.has_watchdog { mpi::Threading::Funneled } else { mpi::Threading::Single };
     let (universe, _) = mpi::initialize_with_threading(level).expect("MPI starts once");
     let world = universe.world();
     end_job_on_panic(program.name, world.rank());
@@ -83,6 +86,16 @@ pub fn main<F: Args>(program: Program, run: impl FnOnce(&mut Job, &Common, &F) -
             REFUSED
         }
     })
+}
+
+/// Ends the whole job with this status, from any thread, while others may be stuck inside MPI.
+pub fn abort(status: i32) -> ! {
+    // MPI need not serve a second thread. If it does not, the launcher sees this rank exit.
+    std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        signal_hook::low_level::exit(status)
+    });
+    SimpleCommunicator::world().abort(status)
 }
 
 /// Unwinding would reach `MPI_Finalize`, where this rank would wait for the others for ever.

@@ -140,6 +140,12 @@ impl NodeInfo {
         }
     }
 
+    /// What nodes have in common when their figures should agree. A lost GPU or memory module does not change it.
+    pub fn kind(&self) -> String {
+        let gpu = self.gpus.first().and_then(|gpu| gpu.attributes.get("device"));
+        gpu.map_or(self.cpu.clone(), |gpu| format!("{}, GPU {gpu}", self.cpu))
+    }
+
     /// The reason for a skip, if this tool is missing.
     pub fn lacks_tool(&self, tool: &str) -> Option<String> {
         (!self.tools.contains_key(tool)).then(|| format!("{tool} is not installed"))

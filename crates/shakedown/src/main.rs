@@ -3,6 +3,7 @@
 mod benchmark;
 mod bind;
 mod node;
+mod result;
 mod run;
 
 use clap::Parser;
@@ -21,6 +22,9 @@ enum Command {
     /// Describe this node
     #[command(subcommand)]
     Node(node::Command),
+    /// Diagnose or summarise results, or make a baseline of them
+    #[command(subcommand)]
+    Result(result::Command),
     /// Run a rank next to its own GPU, NUMA node and network adapter
     Bind(bind::Flags),
     /// Serve one order of `shakedown run` on this node
@@ -34,10 +38,13 @@ fn print(text: impl std::fmt::Display) {
 }
 
 fn main() -> ExitCode {
-    let outcome = match Command::parse() {
+    let is_result = std::env::args_os().nth(1).is_some_and(|word| word == "result");
+    let arguments = std::env::args_os().map(|word| if is_result { result::spell_out(word) } else { word });
+    let outcome = match Command::parse_from(arguments) {
         Command::Run(flags) => run::run(&flags),
         Command::Benchmark(command) => benchmark::run(&command),
         Command::Node(command) => node::run(&command),
+        Command::Result(command) => result::run(&command),
         Command::Bind(flags) => bind::run(&flags),
         Command::Agent => suite::agent::serve().map(|()| ExitCode::SUCCESS),
     };

@@ -13,7 +13,7 @@ use std::time::Instant;
 pub fn main() -> std::process::ExitCode {
     let about = "The rate of a 0/1 matrix product, on CPUs or on tensor cores";
     let ignores = &[Shared::Placement, Shared::Sizes, Shared::Pacing];
-    harness::main(Program { name: "sparkler", about, min_ranks: 1, threaded: true, ignores }, run)
+    harness::main(Program { name: "sparkler", about, min_ranks: 1, threaded: true, has_watchdog: false, ignores }, run)
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
@@ -58,7 +58,13 @@ fn step(
     account: &mut Account,
 ) -> engine::Result<()> {
     let shown = iteration.is_power_of_two() || iteration.is_multiple_of(256) || iteration == problem.iterations;
-    let show = |job: &mut Job, text: &str| job.report(|root| shown.then(|| root.print(text)).unwrap_or_default());
+    let show = |job: &mut Job, text: &str| {
+        job.report(|root| {
+            if shown {
+                root.print(text)
+            }
+        })
+    };
     let (elapsed, steps) = (job.started().elapsed().as_secs_f64(), problem.steps());
     show(
         job,

@@ -12,6 +12,8 @@ const TEST_SIZE: [usize; 2] = [70, 2501];
 /// The most rows and fields at which `auto` times the vendor's methods: enough to fill a GPU for milliseconds.
 const TRIAL_SIZE: [usize; 2] = [8192, 32_768];
 
+const CPU_TRIALS: usize = 3;
+
 /// This rank's engine, with its names for the record.
 pub struct Selected {
     pub engine: Box<dyn Engine>,
@@ -31,7 +33,7 @@ pub fn engine(job: &mut Job, common: &Common, flags: &Flags, problem: &Problem) 
     match (find_gpus(job, device(common, flags)?)?, flags.method) {
         (None, Some(Method::Cpu(kernel))) => on_cpu(job, kernel, size, threads),
         (None, _) => {
-            let kernel = fastest_kernel(job);
+            let kernel = fastest_kernel(job, size[0]);
             on_cpu(job, kernel, size, threads)
         }
         (Some(gpus), Some(Method::Gpu(method))) => on_gpu(job, gpus, Some(method), size),
@@ -77,7 +79,7 @@ fn find_gpus(job: &mut Job, device: Device) -> Result<Option<Gpus>> {
 }
 
 /// Of the vector kernels that every rank runs, the one whose slowest rank is fastest. Rates add up only if all use one.
-fn fastest_kernel(job: &mut Job) -> Kernel {
+fn fastest_kernel(job: &mut Job, rows: usize) -> Kernel {
     let everywhere = |kernel: &Kernel| job.first((!kernel.is_supported()).then_some(())).is_none();
     let kernels =
         Vec::from_iter(Kernel::ALL.into_iter().filter(|&kernel| kernel != Kernel::Portable).filter(everywhere));
@@ -85,8 +87,9 @@ fn fastest_kernel(job: &mut Job) -> Kernel {
         return only;
     }
     let mut timed = Vec::new();
-    for kernel in kernels {
-        match job.agree(CpuEngine::trial_rate(kernel)) {
+    // The kernels take turns and each one's best counts, so that a passing disturbance does not choose.
+    for kernel in kernels.repeat(CPU_TRIALS) {
+        match job.agree(CpuEngine::trial_rate(kernel, rows)) {
             Ok(rate) => timed.push((kernel, slowest(1.0 / rate))),
             Err(Refusal(cause)) => job.report(|root| root.warn(format!("auto passed over {}: {cause}", kernel.name()))),
         }

@@ -4,7 +4,7 @@ pub use crate::programs::{PROGRAMS, Program};
 use nodebench::{BENCHMARKS, Benchmark, Parameter};
 
 /// SuperBench's other benchmarks. `ort-models` is in its configs, though not in its code.
-const FOREIGN: [&str; 22] = [
+const FOREIGN: [&str; 20] = [
     "computation-communication-overlap",
     "cpu-hpl",
     "cublas-function",
@@ -25,8 +25,6 @@ const FOREIGN: [&str; 22] = [
     "ort-models",
     "sharding-matmul",
     "tensorrt-inference",
-    "gpcnet-network-test",
-    "gpcnet-network-load-test",
 ];
 
 /// SuperBench's other models.

@@ -52,7 +52,7 @@ impl Execution<'_> {
             }
             progress.start_step(number + 1, steps.len(), &step.name);
             let outcome = self.run_step(number, step, round_seconds(step), &mut progress);
-            outcome.and(self.folder.summarise(self.hosts))?;
+            outcome.and(self.folder.summarise(self.hosts, &self.fleet.infos))?;
         }
         Ok(())
     }
@@ -121,7 +121,7 @@ impl Execution<'_> {
         if let Some(reason) =
             is_short.then(|| "another node of its job is left out".to_owned()).or(step.too_small(nodes.len()))
         {
-            outcomes.extend(nodes.iter().map(|&node| naming.skipped(node, &reason)));
+            outcomes.extend(nodes.iter().map(|&node| naming.excused(node, &reason)));
             return Ok(Some(outcomes));
         }
 
@@ -217,7 +217,7 @@ impl Execution<'_> {
         let has_failed = outcomes.is_empty() || outcomes.iter().any(|outcome| outcome.status == Status::Failed);
         if has_failed && members.iter().any(|&node| silent(node).is_some()) {
             let outcome = |&node: &usize| {
-                silent(node).map_or(naming.skipped(node, "another node of its job was lost"), |reason| {
+                silent(node).map_or(naming.excused(node, "another node of its job was lost"), |reason| {
                     naming.lost(node, reason)
                 })
             };

@@ -6,8 +6,9 @@
 use crate::config::Source;
 use crate::hosts::Host;
 use crate::outcome::Entry;
-use crate::summary::Summary;
+use crate::summary::{Summary, left_out};
 use anyhow::{Context, Result, bail, ensure};
+use nodebench::NodeInfo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use record::{Fields, json};
 use serde::{Deserialize, Serialize};
@@ -65,6 +66,16 @@ pub struct Journal {
 pub struct Folder {
     path: PathBuf,
     journal: Mutex<Journal>,
+}
+
+/// Where folders go by default.
+pub const OUTPUTS: &str = "outputs";
+
+/// A path for a new folder, named by the time.
+pub fn fresh_path() -> PathBuf {
+    let name = record::now().trim_end_matches('Z').replace('T', "_").replace(':', "-");
+    let names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}_{number}")));
+    names.map(|name| Path::new(OUTPUTS).join(name)).find(|path| !path.exists()).unwrap_or_default()
 }
 
 /// Any name as one harmless part of a path.
@@ -143,15 +154,24 @@ impl Folder {
         Ok(())
     }
 
-    /// Writes the summary of the jobs that are done, and the unit and direction of each of its figures.
-    pub fn summarise(&self, hosts: &[Host]) -> Result<()> {
+    /// Writes the summary of the jobs that are done, and what a diagnosis needs beyond its numbers.
+    pub fn summarise(&self, hosts: &[Host], infos: &[Option<NodeInfo>]) -> Result<()> {
         let journal = self.journal();
         journal.file.sync_data()?;
         let summary = Summary::new(hosts.iter().map(|host| host.name.as_str()), journal.entries.values());
         let senses = summary.figures().into_iter().filter_map(|(metric, _)| {
             metric.sense.as_ref().map(|(unit, better)| (metric.name.clone(), json!({"unit": unit, "better": better})))
         });
-        let notes = json!({"format": FORMAT, "metrics": Fields::from_iter(senses)});
+        let kinds =
+            hosts.iter().zip(infos).filter_map(|(host, info)| Some((host.name.clone(), json!(info.as_ref()?.kind()))));
+        let suspects = journal.entries.values().flat_map(|entry| &entry.outcomes).flat_map(|outcome| &outcome.suspects);
+        let notes = json!({
+            "format": FORMAT,
+            "metrics": Fields::from_iter(senses),
+            "kinds": Fields::from_iter(kinds),
+            "suspects": Vec::from_iter(suspects),
+            "skipped": left_out(journal.entries.values()),
+        });
         record::replace(&self.path.join("results-summary.jsonl"), summary.lines())?;
         Ok(record::replace(&self.path.join("results-notes.json"), format!("{notes:#}\n"))?)
     }

@@ -53,6 +53,9 @@ pub struct Outcome {
     /// Why, unless it passed.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub reason: String,
+    /// Whether it was skipped for the job's sake, and not for something that the node lacks.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_excused: bool,
     /// Its part of the node's line in the summary.
     pub metrics: Vec<Metric>,
     /// Its record's warnings and skipped cases.
@@ -90,13 +93,19 @@ fn figure_name(known: Known, figure: &Measurement) -> String {
     if let Known::Node(_) = known {
         return figure.case.clone();
     }
-    if let Some(name) = figure.details.get("name").and_then(Value::as_str) {
-        return name.to_owned();
-    }
+
     let named = figure.params.iter().filter(|(key, _)| !UNNAMED.contains(&key.as_str()));
     let params = named.map(|(key, value)| value.as_str().map_or_else(|| format!("{key}{value}"), str::to_owned));
     let parts = [figure.case.clone()].into_iter().chain(params).chain([figure.metric.clone()]);
     Vec::from_iter(parts).join("_").to_lowercase().replace(' ', "_")
+}
+
+/// A figure's names and values in the summary. Its record may list them.
+fn summary_values(known: Known, figure: &Measurement) -> Vec<(String, f64)> {
+    match figure.details.get("summary").and_then(Value::as_object) {
+        Some(listed) => listed.iter().filter_map(|(name, value)| Some((name.clone(), value.as_f64()?))).collect(),
+        None => vec![(figure_name(known, figure), figure.value)],
+    }
 }
 
 /// The line of a log that is likeliest to say what went wrong.
@@ -146,7 +155,12 @@ impl Naming<'_> {
         }
     }
 
-    /// A node that did not take part.
+    /// A node whose job could not run.
+    pub fn excused(&self, node: usize, reason: &str) -> Outcome {
+        Outcome { is_excused: true, ..self.skipped(node, reason) }
+    }
+
+    /// A node that lacks what the benchmark needs.
     pub fn skipped(&self, node: usize, reason: &str) -> Outcome {
         self.outcome(node, Status::Skipped, reason, 0, 0..0)
     }
@@ -188,6 +202,9 @@ impl Naming<'_> {
         let skips = record.skipped.iter().map(|case| format!("{} skipped: {}", case.case, case.reason));
         outcomes[0].warnings = record.warnings.iter().cloned().chain(skips).collect();
         outcomes[0].suspects = record.details.get("suspects").and_then(Value::as_array).cloned().unwrap_or_default();
+        for suspect in outcomes[0].suspects.iter_mut().filter_map(Value::as_object_mut) {
+            suspect.insert("benchmark".to_owned(), self.step.name.clone().into());
+        }
         // A failed run's figures stay in its record.
         if status == Status::Failed {
             return outcomes;
@@ -198,13 +215,23 @@ impl Naming<'_> {
         let pattern = self
             .pattern()
             .filter(|_| self.step.style != Style::Pairs)
-            .map(|pattern| format!("_{pattern}"))
+            .map(|pattern| {
+                format!(
+                    "_{pattern}:{}",
+                    Vec::from_iter(self.round.jobs[self.job].iter().map(|&node| self.step.host(node))).join("_")
+                )
+            })
             .unwrap_or_default();
         for figure in &record.results {
             let owner = figure.params.get("reference").and_then(Value::as_str).and_then(&node_of);
-            let name = self.full_name(&(figure_name(known, figure) + &pattern), rank);
-            let metric = Metric { name, value: figure.value, sense: Some((figure.unit.clone(), figure.better)) };
-            outcomes[owner.and_then(|node| places.get(&node).copied()).unwrap_or(0)].metrics.push(metric);
+            let sense = Some((figure.unit.clone(), figure.better));
+            let metric = |(name, value): (String, f64)| Metric {
+                name: self.full_name(&(name + &pattern), rank),
+                value,
+                sense: sense.clone(),
+            };
+            let metrics = &mut outcomes[owner.and_then(|node| places.get(&node).copied()).unwrap_or(0)].metrics;
+            metrics.extend(summary_values(known, figure).into_iter().map(metric));
         }
         for (name, value) in record.details.get("facts").and_then(Value::as_object).into_iter().flatten() {
             outcomes[0].metrics.extend(value.as_f64().map(|value| Metric {

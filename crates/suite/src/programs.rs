@@ -45,6 +45,17 @@ const fn network(
     Program { name: command[0], about, command, parameters, least: [1, 2], threaded: false, seconds }
 }
 
+const SEED: Parameter = count("seed", "", "chooses the rings and the congestors");
+const CONGESTION: Program = Program {
+    least: [2, 2],
+    ..network(
+        &["congestion"],
+        "random rings, and the impact of congestion on them",
+        18.0,
+        &[NETWORK, &[SEED, switch("load", "measure under load")]],
+    )
+};
+
 /// Every program.
 pub const PROGRAMS: &[Program] = &[
     network(&["pingpong"], "latency within a node, and between the nearest and the farthest nodes", 6.0, &[NETWORK]),
@@ -104,5 +115,41 @@ pub const PROGRAMS: &[Program] = &[
                 switch("dense", "also time random panels"),
             ]],
         )
+    },
+    Program {
+        least: [2, 2],
+        ..network(
+            &["linkscan"],
+            "all pairs of nodes, and the hosts, switches and links to blame",
+            5.0,
+            &[
+                NETWORK,
+                &[
+                    positive("rounds", "", "run only so many rounds"),
+                    Parameter::new(
+                        "tolerance",
+                        Kind::Form(r"0?\.\d+|\d\d?(\.\d+)?%", "a share such as 15%"),
+                        "",
+                        "how far below its peers a pair is slow",
+                    ),
+                    positive("deadline", "", "seconds for one pair"),
+                ],
+            ],
+        )
+    },
+    CONGESTION,
+    Program {
+        name: "gpcnet-network-test",
+        about: "congestion, on a quiet network",
+        parameters: &[NETWORK, &[SEED]],
+        ..CONGESTION
+    },
+    Program {
+        name: "gpcnet-network-load-test",
+        about: "congestion, under load",
+        command: &["congestion", "--load"],
+        parameters: &[NETWORK, &[SEED]],
+        least: [4, 4],
+        ..CONGESTION
     },
 ];

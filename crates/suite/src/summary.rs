@@ -2,7 +2,7 @@
 
 use crate::outcome::{Entry, Metric, Status};
 use record::{Fields, json};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Each node's metrics, in the order of the plan.
 pub struct Summary<'a> {
@@ -82,4 +82,15 @@ pub fn troubles<'a>(
         }
     }
     troubles
+}
+
+/// For each node, the benchmarks that it sat out through no fault of its own.
+pub fn left_out<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
+    let mut left_out = BTreeMap::<_, BTreeSet<_>>::new();
+    for entry in entries {
+        for outcome in entry.outcomes.iter().filter(|outcome| outcome.is_excused) {
+            left_out.entry(outcome.node.as_str()).or_default().extend(entry.benchmark.split('/').next());
+        }
+    }
+    left_out
 }

@@ -28,3 +28,10 @@ superbench:
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {run_count: 3, num_iterations: 10}
+    linkscan: {}
+    gpcnet-network-test:
+      <<: *every_core
+      parameters: {time: 10}
+    gpcnet-network-load-test:
+      <<: *every_core
+      parameters: {time: 10}

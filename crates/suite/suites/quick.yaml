@@ -26,3 +26,5 @@ superbench:
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {num_vector: 1000, num_iterations: 4}
+    linkscan:
+      parameters: {rounds: 32}

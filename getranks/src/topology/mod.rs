@@ -70,10 +70,11 @@ struct Context<'a> {
     job: Option<&'a [String]>,
 }
 
+type Recogniser = fn(&str) -> bool;
 type Reader = fn(&str, Context) -> Result<Topology>;
 
 /// How to recognise each format and how to read it. The first that recognises a file reads it.
-const FORMATS: [(fn(&str) -> bool, Reader); 6] = [
+const FORMATS: [(Recogniser, Reader); 6] = [
     (ibnetdiscover::recognises, |text, _| ibnetdiscover::read(text)),
     (cray_xc::recognises, |text, _| cray_xc::read(text)),
     (slurm_yaml::recognises, |text, _| slurm_yaml::read(text)),

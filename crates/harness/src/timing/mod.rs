@@ -31,6 +31,8 @@ pub enum Unit {
     HalfRoundTrip,
     /// 10⁹ bytes a second, for an operation that moves this many bytes.
     Bandwidth(f64),
+    /// 2²⁰ bytes a second, for an operation in which each rank sends this many bytes.
+    RankBandwidth(f64),
     /// 10⁶ messages a second, for an operation that moves this many messages.
     MessageRate(f64),
 }
@@ -41,6 +43,7 @@ impl Unit {
             Self::Latency => seconds * 1e6,
             Self::HalfRoundTrip => seconds * 1e6 / 2.0,
             Self::Bandwidth(bytes) => bytes / seconds / 1e9,
+            Self::RankBandwidth(bytes) => bytes / seconds / f64::from(1 << 20),
             Self::MessageRate(messages) => messages / seconds / 1e6,
         }
     }
@@ -52,6 +55,7 @@ impl Timing {
         let (metric, name, better) = match unit {
             Unit::Latency | Unit::HalfRoundTrip => ("latency", "us", Better::Lower),
             Unit::Bandwidth(_) => ("bandwidth", "GB/s", Better::Higher),
+            Unit::RankBandwidth(_) => ("bandwidth", "MiB/s/rank", Better::Higher),
             Unit::MessageRate(_) => ("message_rate", "Mmsg/s", Better::Higher),
         };
         // A rate falls as the time grows, so its order statistics change ends.

@@ -65,6 +65,8 @@ pub struct Flags {
     /// Let disk-benchmark's write tests destroy the data on block devices that are unused and hold no file system
     #[arg(long)]
     allow_raw_writes: bool,
+    #[command(flatten)]
+    strictness: crate::result::Strictness,
     /// Accepted for SuperBench's sake: there is never a container
     #[arg(long, hide = true)]
     no_docker: bool,
@@ -145,5 +147,7 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         crate::print(format_args!("Interrupted; {resume}\n"));
         return Ok(ExitCode::from(INTERRUPTED));
     }
-    Ok(ExitCode::from(u8::from(has_failures)))
+    let verdict = analysis::peers::diagnose(&analysis::Data::read(&path)?, flags.strictness.tolerance);
+    crate::print(format_args!("\n{verdict}"));
+    Ok(ExitCode::from(u8::from(has_failures || (flags.strictness.strict && !verdict.suspects.is_empty()))))
 }

@@ -5,10 +5,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use suite::config::Source;
-use suite::folder::Request;
+use suite::folder::{OUTPUTS, Request, fresh_path};
 use suite::hosts::{self, Host};
-
-const OUTPUTS: &str = "outputs";
 
 /// The nodes of the Slurm job that this runs in.
 pub struct Allocation {
@@ -66,11 +64,7 @@ pub fn gather(flags: &Flags, allocation: Option<&Allocation>) -> Result<(Request
         host.user = host.user.take().or(flags.host_username.clone());
         host.key = host.key.take().or(flags.private_key.clone());
     }
-    let request = Request::new(config, hosts, topology);
-    let name = request.started.trim_end_matches('Z').replace('T', "_").replace(':', "-");
-    let mut names = (1..)
-        .map(|number| Path::new(OUTPUTS).join(if number == 1 { name.clone() } else { format!("{name}_{number}") }));
-    Ok((request, flags.output_dir.clone().or_else(|| names.find(|path| !path.exists())).unwrap_or_default()))
+    Ok((Request::new(config, hosts, topology), flags.output_dir.clone().unwrap_or_else(fresh_path)))
 }
 
 fn resumed(
@@ -79,7 +73,15 @@ fn resumed(
     hosts: Option<Vec<Host>>,
     topology: Option<String>,
 ) -> Result<(Request, PathBuf)> {
-    let latest = || Path::new(OUTPUTS).read_dir().ok()?.flatten().map(|entry| entry.path()).max();
+    let latest = || {
+        Path::new(OUTPUTS)
+            .read_dir()
+            .ok()?
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.join("run.json").exists())
+            .max()
+    };
     let path =
         flags.output_dir.clone().or_else(latest).ok_or(anyhow!("there is no run to resume: give its --output-dir"))?;
     let request = Request::read(&path)?;

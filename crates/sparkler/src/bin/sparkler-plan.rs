@@ -42,7 +42,10 @@ fn main() {
                 "warning: {condition}this will not fit in memory: it takes {needed} on a node, and this one has {available}"
             );
         }
-        let of_one_core = Kernel::ALL.into_iter().flat_map(CpuEngine::trial_rate).fold(1.0, f64::max);
+        let of_one_core = Kernel::ALL
+            .into_iter()
+            .flat_map(|kernel| CpuEngine::trial_rate(kernel, problem.rows()))
+            .fold(1.0, f64::max);
         // A step lasts as long as one product, whoever sits it out.
         let products = problem.iterations as f64 * problem.steps() as f64;
         let seconds = products * problem.product_operations() / (of_one_core * cores as f64 / flags.ranks as f64);

@@ -26,11 +26,12 @@ impl CpuEngine {
         })
     }
 
-    /// A kernel's operations a second, from a brief and verified trial on one thread.
-    pub fn trial_rate(kernel: Kernel) -> Result<f64> {
-        let size @ [rows, fields] = if kernel == Kernel::Portable { [256, 15_360] } else { [1024, 15_360] };
+    /// A kernel's operations a second, from a brief and verified trial on one thread. The kernels pay for packing
+    /// differently, so it takes as many of the problem's `rows` as it can afford.
+    pub fn trial_rate(kernel: Kernel, rows: usize) -> Result<f64> {
+        let size @ [rows, fields] = [rows.min(if kernel == Kernel::Portable { 256 } else { 2048 }), 15_360];
         let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|error| error.to_string())?;
-        let seconds = pool.install(|| super::time_dense(&mut Self::new(kernel, size)?, 2, 2))?;
+        let seconds = pool.install(|| super::time_dense(&mut Self::new(kernel, size)?, 1, 2))?;
         Ok(2.0 * (rows * rows * fields) as f64 / seconds)
     }
 }
