@@ -1,5 +1,6 @@
 #!/bin/bash
 # Runs every GPU method on real hardware, checks the hashes, and prints each rate and its ratio to fp16.
+# Then runs the GPU benchmarks of gpu-check.yaml, and holds some against PyTorch.
 #
 #   gpu-check.sh bundle   on a build machine: puts the programs and an MPI in target/gpu-bundle (under 64 MiB)
 #   gpu-check.sh          on the GPU machine, which needs no Rust, MPI or network: runs from that folder
@@ -83,6 +84,18 @@ table+=$'\n'"int8 at case 4's panel size: ${rate:--} TF/s, total/GEMM ${overhead
 launch pingpong 2 pingpong --device gpu || true
 grep -q 'needs a GPU-aware MPI' "$OUT/pingpong.log" || fail "pingpong: $(cat "$OUT/pingpong.log")"
 launch bind 1 shakedown bind -- sparkler --num_vector 7 --num_field 13 --device gpu || fail "bind: $(cat "$OUT/bind.log")"
+
+# in_time SECONDS COMMAND...: for at most so long, and not past 7 minutes and 40 seconds.
+in_time() { ((SECONDS < 455)) && timeout --kill-after 10 $(($1 < 460 - SECONDS ? $1 : 460 - SECONDS)) "${@:2}"; }
+suite=(shakedown run -c "$ROOT/scripts/gpu-check.yaml" --output-dir "$OUT/suite")
+[[ -z ${SMALL:-} ]] || suite+=(-C superbench.enable=mem-bw superbench.benchmarks.mem-bw.parameters.size=4096)
+rm -rf "$OUT/suite"
+in_time 200 "${suite[@]}" 2>&1 | grep -v '^\[' || fail "the node benchmarks"
+if python3 -c 'import torch' 2>/dev/null; then
+    in_time 90 python3 "$ROOT/scripts/bench/versus_torch.py" --shakedown "$work/bin/shakedown" --rounds 3 || fail "against PyTorch"
+else
+    echo "SKIPPED the comparison with PyTorch: it is not installed"
+fi
 
 echo "$table" | tee "$OUT/table.txt"
 echo "$failures failures in $SECONDS s"

@@ -19,7 +19,8 @@ cuda() {
     local wheels=$TOOLS/wheels
     python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --no-deps --no-cache-dir --target "$wheels" \
         'nvidia-cuda-nvrtc==13.*' 'nvidia-cuda-runtime==13.*' 'nvidia-cuda-crt==13.*' 'nvidia-cublas==13.*' \
-        'nvidia-cuda-cccl==13.*' || return
+        'nvidia-cuda-cccl==13.*' nvidia-nccl-cu13 || return
+    mv "$wheels/nvidia/nccl/include/nccl.h" "$wheels/nvidia/cu13/include"
     rm "$wheels"/nvidia/cu13/lib/lib*blas*
     mv "$wheels/nvidia/cu13/lib" "$wheels/nvidia/cu13/lib64"
     mv "$wheels/nvidia/cu13" "$TOOLS/cuda"
@@ -34,6 +35,9 @@ conda() {
     micromamba create --quiet --yes --prefix "$TOOLS/$1" --channel conda-forge "${@:2}" >/dev/null || rm -rf "${TOOLS:?}/$1"
 }
 [[ $(uname -m) != x86_64 ]] || conda rocm hip-runtime-amd=6.3.3
+
+# PyTorch without the several gigabytes of GPU libraries that PyPI's has.
+conda torch python=3.12 pytorch-cpu 'torchvision=*=cpu*' transformers 'libblas=*=*openblas'
 
 # A Rust with Arm's standard library, for the NEON kernel. The two must be of one version.
 [[ $(uname -m) != x86_64 ]] || conda arm --no-deps rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0

@@ -123,7 +123,13 @@ def main() -> int:
     misses = 0
     for figure in (*SIZES, "barrier", "allreduce", "rate"):
         own = figures[figure].pop("ours")
-        title = f"latency, {figure} B (µs)" if figure in SIZES else "messages (M/s)" if figure == "rate" else f"{figure} (µs)"
+        title = (
+            f"latency, {figure} B (µs)"
+            if figure in SIZES
+            else "messages (M/s)"
+            if figure == "rate"
+            else f"{figure} (µs)"
+        )
         for name, theirs in sorted(figures[figure].items()):
             ratios = [a / b for a, b in zip(own, theirs, strict=True)]
             low, high = median_interval(ratios)

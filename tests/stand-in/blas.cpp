@@ -23,6 +23,7 @@ typedef cudaStream_t StreamHandle;
 #include <cstring>
 
 #include "device.h"
+#include "numbers.h"
 using namespace stand_in;
 using Status = NAME(Status_t);
 
@@ -35,6 +36,8 @@ constexpr size_t WORKSPACE_BYTES = 1 << 20;
 struct Layout {
     DataType type;
     uint64_t rows, columns;
+    int32_t batch = 1;
+    int64_t stride = 0;
 };
 struct Description {
     NAME(ComputeType_t) compute;
@@ -42,30 +45,69 @@ struct Description {
     int32_t transpose_a = CONSTANT(_OP_N), transpose_b = CONSTANT(_OP_N);
 };
 
-Status admit(const Description &description, const Layout &a, const Layout &b, const Layout &d) {
-    RULE(description.transpose_a == CONSTANT(_OP_T) && description.transpose_b == CONSTANT(_OP_N));
-    RULE(a.type == b.type && a.rows == b.rows && d.rows == a.columns && d.columns == b.columns);
-    if (a.type == TYPE(8I)) {
-        RULE(d.type == TYPE(32I) && description.compute == CONSTANT(_COMPUTE_32I) && description.scale == TYPE(32I));
-        RULE(a.rows % 16 == 0 && d.rows % 4 == 0 && d.columns % 4 == 0);
-        return setting("STAND_IN_CAPABILITY", 90) < 75 ? NOT_SUPPORTED : SUCCESS;
-    }
-    RULE(a.type == TYPE(16F) && d.type == TYPE(32F) && description.compute == CONSTANT(_COMPUTE_32F) && description.scale == TYPE(32F));
-    RULE(a.rows % 8 == 0);
-    return SUCCESS;
+
+// A row of the library's table of types, and the least capability that has it.
+struct Types {
+    DataType a, b, d, scale;
+    NAME(ComputeType_t) compute;
+    long capability;
+};
+const Types SUPPORTED[] = {
+    {TYPE(64F), TYPE(64F), TYPE(64F), TYPE(64F), CONSTANT(_COMPUTE_64F), 0},
+    {TYPE(32F), TYPE(32F), TYPE(32F), TYPE(32F), CONSTANT(_COMPUTE_32F), 0},
+    {TYPE(16F), TYPE(16F), TYPE(32F), TYPE(32F), CONSTANT(_COMPUTE_32F), 0},
+    {TYPE(16F), TYPE(16F), TYPE(16F), TYPE(32F), CONSTANT(_COMPUTE_32F), 0},
+    {TYPE(16BF), TYPE(16BF), TYPE(16BF), TYPE(32F), CONSTANT(_COMPUTE_32F), 80},
+    {TYPE(8I), TYPE(8I), TYPE(32I), TYPE(32I), CONSTANT(_COMPUTE_32I), 75},
+#ifdef AMD
+    {TYPE(8F_E4M3_FNUZ), TYPE(8F_E4M3_FNUZ), TYPE(16F), TYPE(32F), CONSTANT(_COMPUTE_32F), 94},
+#else
+    {TYPE(16F), TYPE(16F), TYPE(16F), TYPE(16F), CUBLAS_COMPUTE_16F, 0},
+    {TYPE(32F), TYPE(32F), TYPE(32F), TYPE(32F), CUBLAS_COMPUTE_32F_FAST_TF32, 80},
+    {TYPE(8F_E4M3), TYPE(8F_E4M3), TYPE(16F), TYPE(32F), CUBLAS_COMPUTE_32F, 89},
+    {TYPE(8F_E5M2), TYPE(8F_E4M3), TYPE(16F), TYPE(32F), CUBLAS_COMPUTE_32F, 89},
+#endif
+};
+
+Format format(DataType type) {
+#ifndef AMD
+    if (type == TYPE(8F_E4M3) || type == TYPE(8F_E5M2)) return type == TYPE(8F_E4M3) ? E4M3 : E5M2;
+#endif
+    return type == TYPE(64F) ? F64 : type == TYPE(32F) ? F32 : type == TYPE(16F) ? F16 : type == TYPE(16BF) ? BF16
+         : type == TYPE(8I) ? I8 : type == TYPE(32I) ? I32 : E4M3_FNUZ;
 }
 
-template <class Input, class Sum> void product(const void *a, const void *b, void *d, const Layout &left, const Layout &out) {
+Status admit(const Description &description, const Layout &a, const Layout &b, const Layout &d) {
+    RULE(description.transpose_a == CONSTANT(_OP_T) && description.transpose_b == CONSTANT(_OP_N));
+    RULE(a.rows == b.rows && d.rows == a.columns && d.columns == b.columns && a.rows * format(a.type).bytes % 16 == 0);
+    for (const Layout &each : {a, b, d}) RULE(each.batch == d.batch && (each.batch == 1 || (uint64_t)each.stride == each.rows * each.columns));
+    RULE(format(a.type).bytes > 1 || (d.rows % 4 == 0 && d.columns % 4 == 0));
+    for (const Types &row : SUPPORTED)
+        if (row.a == a.type && row.b == b.type && row.d == d.type && row.scale == description.scale && row.compute == description.compute)
+            return setting("STAND_IN_CAPABILITY", 94) < row.capability ? NOT_SUPPORTED : SUCCESS;
+    breach(__func__, "a combination of types in the library's table");
+}
+
+template <class Sum> std::vector<Sum> values(const void *matrix, const Layout &layout) {
+    std::vector<Sum> all(layout.rows * layout.columns * layout.batch);
+    const Format type = format(layout.type);
+    const char *data = backing(matrix, all.size() * type.bytes);
+    for (size_t at = 0; at < all.size(); at++) all[at] = type.read(data, at);
+    return all;
+}
+
+template <class Sum> void product(const void *a, const void *b, void *d, const Layout &left, const Layout &right, const Layout &out) {
     const size_t m = out.rows, n = out.columns, k = left.rows;
-    const Input *first = (Input *)backing(a, sizeof(Input) * m * k), *second = (Input *)backing(b, sizeof(Input) * n * k);
-    const std::vector<Sum> x(first, first + m * k), y(second, second + n * k);
-    Sum *result = (Sum *)backing(d, sizeof(Sum) * m * n);
-    for (size_t column = 0; column < n; column++)
+    const std::vector<Sum> x = values<Sum>(a, left), y = values<Sum>(b, right);
+    const Format type = format(out.type);
+    char *result = backing(d, type.bytes * m * n * out.batch);
+    for (size_t column = 0; column < n * out.batch; column++)
         for (size_t row = 0; row < m; row++) {
+            const Sum *first = &x[(column / n * m + row) * k], *second = &y[column * k];
             Sum sum = 0;
 #pragma omp simd reduction(+ : sum)
-            for (size_t at = 0; at < k; at++) sum += x[row * k + at] * y[column * k + at];
-            result[column * m + row] = sum;
+            for (size_t at = 0; at < k; at++) sum += first[at] * second[at];
+            type.write(result, column * m + row, sum);
         }
 }
 
@@ -76,6 +118,11 @@ Status NAME(LtDestroy)(NAME(LtHandle_t) library) { return delete (int *)library,
 
 Status NAME(LtMatrixLayoutCreate)(NAME(LtMatrixLayout_t) *layout, DataType type, uint64_t rows, uint64_t columns, int64_t leading) {
     return RULE((uint64_t)leading == rows), *layout = (NAME(LtMatrixLayout_t)) new Layout{type, rows, columns}, SUCCESS;
+}
+Status NAME(LtMatrixLayoutSetAttribute)(NAME(LtMatrixLayout_t) handle, NAME(LtMatrixLayoutAttribute_t) attribute, const void *value, size_t bytes) {
+    Layout &layout = *(Layout *)handle;
+    if (attribute == CONSTANT(LT_MATRIX_LAYOUT_BATCH_COUNT)) return RULE(bytes == 4), layout.batch = *(int32_t *)value, SUCCESS;
+    return RULE(attribute == CONSTANT(LT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET) && bytes == 8), layout.stride = *(int64_t *)value, SUCCESS;
 }
 Status NAME(LtMatrixLayoutDestroy)(NAME(LtMatrixLayout_t) layout) { return delete (Layout *)layout, SUCCESS; }
 
@@ -94,30 +141,37 @@ Status NAME(LtMatmulPreferenceCreate)(NAME(LtMatmulPreference_t) *preference) {
 }
 Status NAME(LtMatmulPreferenceSetAttribute)(NAME(LtMatmulPreference_t) preference, NAME(LtMatmulPreferenceAttributes_t) attribute,
                                             const void *value, size_t bytes) {
-    RULE(attribute == CONSTANT(LT_MATMUL_PREF_MAX_WORKSPACE_BYTES) && bytes == 8);
-    return *(uint64_t *)preference = *(uint64_t *)value, SUCCESS;
+    RULE(bytes == 8);
+#ifndef AMD
+    if (attribute == CUBLASLT_MATMUL_PREF_IMPL_MASK) {
+        const uint64_t left_out = ~*(uint64_t *)value;
+        RULE(left_out == CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA || left_out == CUBLASLT_NUMERICAL_IMPL_FLAGS_TENSOR_OP_MASK);
+        return SUCCESS;
+    }
+#endif
+    return RULE(attribute == CONSTANT(LT_MATMUL_PREF_MAX_WORKSPACE_BYTES)), *(uint64_t *)preference = *(uint64_t *)value, SUCCESS;
 }
 Status NAME(LtMatmulPreferenceDestroy)(NAME(LtMatmulPreference_t) preference) { return delete (uint64_t *)preference, SUCCESS; }
 
 Status NAME(LtMatmulAlgoGetHeuristic)(NAME(LtHandle_t), NAME(LtMatmulDesc_t) description, NAME(LtMatrixLayout_t) a, NAME(LtMatrixLayout_t) b,
                                       NAME(LtMatrixLayout_t) c, NAME(LtMatrixLayout_t) d, NAME(LtMatmulPreference_t) preference, int wanted,
                                       NAME(LtMatmulHeuristicResult_t) results[], int *found) {
-    RULE(c == d && wanted == 1 && *(uint64_t *)preference >= WORKSPACE_BYTES);
+    RULE(c == d && wanted >= 2 && *(uint64_t *)preference >= WORKSPACE_BYTES);
     const Status status = admit(*(Description *)description, *(Layout *)a, *(Layout *)b, *(Layout *)d);
-    results[0] = {};
-    memcpy((void *)&results[0].algo, ALGORITHM, sizeof ALGORITHM);
-    return *found = status == SUCCESS, status;
+    for (int index : {0, 1}) results[index] = {}, memcpy((void *)&results[index].algo, ALGORITHM, sizeof ALGORITHM);
+    return *found = 2 * (status == SUCCESS), status;
 }
 
 Status NAME(LtMatmul)(NAME(LtHandle_t) library, NAME(LtMatmulDesc_t) description, const void *alpha, const void *a, NAME(LtMatrixLayout_t) a_layout,
                       const void *b, NAME(LtMatrixLayout_t) b_layout, const void *beta, const void *c, NAME(LtMatrixLayout_t) c_layout, void *d,
                       NAME(LtMatrixLayout_t) d_layout, const NAME(LtMatmulAlgo_t) *algorithm, void *workspace, size_t workspace_bytes,
                       StreamHandle stream) {
-    const Layout left = *(Layout *)a_layout, out = *(Layout *)d_layout;
+    const Layout left = *(Layout *)a_layout, right = *(Layout *)b_layout, out = *(Layout *)d_layout;
     const bool integers = left.type == TYPE(8I);
-    RULE(*(int *)library == current && admit(*(Description *)description, left, *(Layout *)b_layout, out) == SUCCESS);
+    RULE(*(int *)library == current && admit(*(Description *)description, left, right, out) == SUCCESS);
     RULE(c == d && c_layout == d_layout && !memcmp(algorithm, ALGORITHM, sizeof ALGORITHM));
-    RULE(*(int32_t *)beta == 0 && (integers ? *(int32_t *)alpha == 1 : *(float *)alpha == 1));
+    const Format scale = format(((Description *)description)->scale), result = format(out.type);
+    RULE(scale.read((char *)beta, 0) == 0 && scale.read((char *)alpha, 0) == 1);
     RULE(workspace_bytes >= WORKSPACE_BYTES && backing(workspace, workspace_bytes));
     RULE(((uintptr_t)a | (uintptr_t)b | (uintptr_t)d | (uintptr_t)workspace) % 256 == 0);
     static int products;
@@ -125,9 +179,10 @@ Status NAME(LtMatmul)(NAME(LtHandle_t) library, NAME(LtMatmulDesc_t) description
     const bool slow = (worn && has_fault("slow")) || (integers && has_fault("slow-int8"));
     if (worn && has_fault("idle")) return SUCCESS;
     enqueue(stream, [=] {
-        (integers ? product<int8_t, int32_t> : product<_Float16, float>)(a, b, d, left, out);
-        // Column 3 of D is row 3 of C. In a float, this bit is worth a half or less.
-        if (wrong) ((uint32_t *)backing(d, 4))[3 * out.rows + 2] ^= integers ? 1 : 1 << 12;
+        (integers ? product<int32_t> : left.type == TYPE(64F) ? product<double> : product<float>)(a, b, d, left, right, out);
+        // Column 3 of D is row 3 of C. The bit is an integer's last, a 16-bit float's sign, or worth 1/2048 of an fp32.
+        const size_t bit = integers ? 0 : result.bytes == 2 ? 15 : result.bytes == 4 ? 12 : 30;
+        if (wrong) backing(d, 4)[(3 * out.rows + 2) * result.bytes + bit / 8] ^= 1 << bit % 8;
         if (slow) usleep(50'000);
     });
     return SUCCESS;

@@ -47,10 +47,35 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstr
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) {
-    return RULE(current >= 0 && flags == CU_STREAM_NON_BLOCKING), *stream = (CUstream) new Stream{current}, CUDA_SUCCESS;
+    return RULE(flags == CU_STREAM_NON_BLOCKING), *stream = (CUstream)create_stream(), CUDA_SUCCESS;
 }
-CUresult cuStreamDestroy(CUstream stream) { return delete (Stream *)stream, CUDA_SUCCESS; }
+CUresult cuStreamDestroy(CUstream stream) { return destroy_stream(stream), CUDA_SUCCESS; }
 CUresult cuStreamSynchronize(CUstream stream) { return synchronize(stream), CUDA_SUCCESS; }
+
+CUresult cuMemHostRegister(void *address, size_t bytes, unsigned flags) {
+    return RULE(flags == (CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP)), pin(address, bytes), CUDA_SUCCESS;
+}
+CUresult cuMemHostGetDevicePointer(CUdeviceptr *found, void *address, unsigned) { return *found = (CUdeviceptr)mapped(address), CUDA_SUCCESS; }
+CUresult cuMemHostUnregister(void *address) { return unpin(address), CUDA_SUCCESS; }
+CUresult cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) { return *can = device != peer && setting("STAND_IN_PEERS", 1), CUDA_SUCCESS; }
+CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned) { return enable_peer((long)peer - 1) ? CUDA_SUCCESS : CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED; }
+
+CUresult cuEventCreate(CUevent *event, unsigned flags) { return RULE(flags == CU_EVENT_DEFAULT), *event = (CUevent) new Event{current}, CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent event) { return delete (Event *)event, CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent event, CUstream stream) { return record(event, stream), CUDA_SUCCESS; }
+CUresult cuEventSynchronize(CUevent event) { return await(event), CUDA_SUCCESS; }
+// Like an old driver, it has only the first version.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float *time, CUevent start, CUevent end) { return *time = elapsed(start, end), CUDA_SUCCESS; }
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) { return begin_capture(stream), CUDA_SUCCESS; }
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return *graph = (CUgraph)end_capture(stream), CUDA_SUCCESS; }
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph graph, unsigned long long) {
+    return *ready = (CUgraphExec) new Graph(*(Graph *)graph), CUDA_SUCCESS;
+}
+CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) { return launch_graph(ready, stream), CUDA_SUCCESS; }
+CUresult cuGraphDestroy(CUgraph graph) { return delete (Graph *)graph, CUDA_SUCCESS; }
+CUresult cuGraphExecDestroy(CUgraphExec ready) { return delete (Graph *)ready, CUDA_SUCCESS; }
 
 CUresult cuModuleLoadData(CUmodule *module, const void *image) {
     return *module = (CUmodule)load_module(image, "--gpu-architecture=sm_" + std::to_string(capability())), CUDA_SUCCESS;

@@ -3,10 +3,12 @@
 
 #include <sys/mman.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <set>
 #include <utility>
 
 namespace stand_in {
@@ -20,7 +22,13 @@ struct Allocation {
     int device;
 };
 static std::map<uintptr_t, Allocation> allocations;
+// A pinned allocation's device.
+constexpr int HOST = -1;
+static std::set<std::pair<int, int>> peers;
+static std::set<Stream *> streams, running;
 thread_local int current = -1;
+// Whether a copy engine is at work, which needs no peer access.
+static bool copying;
 
 static size_t round_up(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
@@ -46,6 +54,7 @@ size_t free_bytes() {
 
 void *allocate(size_t bytes) {
     RULE(bytes > 0);
+    for (Stream *stream : streams) RULE(!stream->capture);
     if (bytes > free_bytes()) return nullptr;
     size_t span = round_up(bytes, PAGE);
     char *pages = (char *)mmap(nullptr, span + PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -69,16 +78,75 @@ char *backing(const void *address, size_t bytes) {
     RULE(after != allocations.begin() && "the address is on a device");
     auto &[start, allocation] = *--after;
     RULE((uintptr_t)address + bytes <= start + allocation.bytes);
+    RULE(copying || allocation.device == HOST || allocation.device == current || peers.count({current, allocation.device}));
     return (char *)((uintptr_t)address ^ ON_DEVICE);
 }
 
-void enqueue(void *stream, std::function<void()> work) {
-    RULE(stream && ((Stream *)stream)->device == current);
-    ((Stream *)stream)->queue.push_back(work);
+void pin(void *address, size_t bytes) {
+    RULE(current >= 0 && (uintptr_t)address % PAGE == 0);
+    allocations[(uintptr_t)address | ON_DEVICE] = {bytes, HOST};
+}
+
+void unpin(void *address) { RULE(allocations.erase((uintptr_t)address | ON_DEVICE) == 1 && !((uintptr_t)address & ON_DEVICE)); }
+
+void *mapped(void *address) { return RULE(allocations.count((uintptr_t)address | ON_DEVICE)), (void *)((uintptr_t)address | ON_DEVICE); }
+
+bool enable_peer(int peer) { return RULE(peer != current), peers.insert({current, peer}).second; }
+
+void *create_stream() { return RULE(current >= 0), *streams.insert(new Stream{current}).first; }
+
+void destroy_stream(void *stream) { streams.erase((Stream *)stream), delete (Stream *)stream; }
+
+void enqueue(void *handle, std::function<void()> work) {
+    Stream *stream = (Stream *)handle;
+    RULE(stream && stream->device == current);
+    stream->capture ? stream->capture->push_back(work) : stream->queue.push_back(work);
+}
+
+static void advance(Stream *stream) {
+    const auto work = stream->queue.front();
+    const int before = std::exchange(current, stream->device);
+    stream->queue.pop_front(), running.insert(stream);
+    work();
+    running.erase(stream), current = before;
+}
+
+bool advance_another() {
+    static Stream *last;
+    for (size_t tries = streams.size(); tries > 0; tries--) {
+        const auto next = streams.upper_bound(last);
+        last = *(next == streams.end() ? streams.begin() : next);
+        if (!running.count(last) && !last->queue.empty()) return advance(last), true;
+    }
+    return false;
 }
 
 void synchronize(void *stream) {
-    for (auto &work : std::exchange(((Stream *)stream)->queue, {})) work();
+    RULE(!((Stream *)stream)->capture);
+    while (!((Stream *)stream)->queue.empty()) advance((Stream *)stream);
+}
+
+void record(void *handle, void *stream) {
+    Event *event = (Event *)handle;
+    RULE(event->device == current && !((Stream *)stream)->capture);
+    event->stream = stream, event->milliseconds = -1;
+    enqueue(stream, [=] { event->milliseconds = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch()).count(); });
+}
+
+void await(void *event) { RULE(((Event *)event)->stream), synchronize(((Event *)event)->stream); }
+
+float elapsed(void *start, void *end) {
+    RULE(((Event *)start)->milliseconds >= 0 && ((Event *)end)->milliseconds >= 0);
+    // STAND_IN_MILLISECONDS fixes every interval, so that formulas can be checked.
+    return setting("STAND_IN_MILLISECONDS", 0) ?: ((Event *)end)->milliseconds - ((Event *)start)->milliseconds;
+}
+
+void begin_capture(void *stream) { RULE(!std::exchange(((Stream *)stream)->capture, new Graph)); }
+
+void *end_capture(void *stream) { return RULE(((Stream *)stream)->capture), std::exchange(((Stream *)stream)->capture, nullptr); }
+
+void launch_graph(void *graph, void *stream) {
+    for (auto &work : *(Graph *)graph) enqueue(stream, work);
 }
 
 static char *either(const void *address, size_t bytes) {
@@ -86,7 +154,12 @@ static char *either(const void *address, size_t bytes) {
 }
 
 void copy(void *to, const void *from, size_t bytes, void *stream) {
-    enqueue(stream, [=] { memcpy(either(to, bytes), either(from, bytes), bytes); });
+    enqueue(stream, [=] {
+        copying = true;
+        memcpy(either(to, bytes), either(from, bytes), bytes);
+        if (bytes >= PAGE && has_fault("flip")) either(to, bytes)[bytes / 2] ^= 1;
+        copying = false;
+    });
 }
 
 void fill(void *to, int byte, size_t bytes, void *stream) {

@@ -6,10 +6,12 @@
 //  - it runs our own kernels' source, through threads.h.
 //
 // STAND_IN_VENDOR (cuda or hip), STAND_IN_GPUS, STAND_IN_MEMORY and STAND_IN_CAPABILITY describe the node.
-// STAND_IN_FAULT, such as wrong:1, gives a device a fault; blas.cpp lists them.
+// STAND_IN_FAULT, such as wrong:1, gives a device a fault. blas.cpp lists most; `flip` spoils what a device receives,
+// by a copy of 4 KiB or more or by a collective.
 #pragma once
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <string>
 #include <vector>
@@ -20,8 +22,16 @@ namespace stand_in {
 
 struct Stream {
     int device;
-    std::vector<std::function<void()>> queue;
+    std::deque<std::function<void()>> queue;
+    // While a graph is being captured, work goes there instead.
+    std::vector<std::function<void()>> *capture = nullptr;
 };
+struct Event {
+    int device;
+    void *stream = nullptr;
+    double milliseconds = -1;
+};
+using Graph = std::vector<std::function<void()>>;
 struct Function;
 
 [[noreturn]] void breach(const char *function, const char *rule);
@@ -35,6 +45,23 @@ void *allocate(size_t bytes);
 void release(void *address);
 // The real memory behind a range of a device's addresses.
 char *backing(const void *address, size_t bytes);
+
+void pin(void *address, size_t bytes);
+void unpin(void *address);
+void *mapped(void *address);
+// False when the current device could already reach the peer.
+bool enable_peer(int peer);
+
+void *create_stream();
+void destroy_stream(void *stream);
+// Does one piece of the work that another stream has queued, as another device would have by now.
+bool advance_another();
+void record(void *event, void *stream);
+void await(void *event);
+float elapsed(void *start, void *end);
+void begin_capture(void *stream);
+void *end_capture(void *stream);
+void launch_graph(void *graph, void *stream);
 
 void enqueue(void *stream, std::function<void()> work);
 void synchronize(void *stream);

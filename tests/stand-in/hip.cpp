@@ -35,10 +35,33 @@ hipError_t hipMemcpyAsync(void *to, const void *from, size_t bytes, hipMemcpyKin
 hipError_t hipMemsetAsync(void *to, int byte, size_t bytes, hipStream_t stream) { return fill(to, byte, bytes, stream), hipSuccess; }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags) {
-    return RULE(current >= 0 && flags == hipStreamNonBlocking), *stream = (hipStream_t) new Stream{current}, hipSuccess;
+    return RULE(flags == hipStreamNonBlocking), *stream = (hipStream_t)create_stream(), hipSuccess;
 }
-hipError_t hipStreamDestroy(hipStream_t stream) { return delete (Stream *)stream, hipSuccess; }
+hipError_t hipStreamDestroy(hipStream_t stream) { return destroy_stream(stream), hipSuccess; }
 hipError_t hipStreamSynchronize(hipStream_t stream) { return synchronize(stream), hipSuccess; }
+
+hipError_t hipHostRegister(void *address, size_t bytes, unsigned flags) {
+    return RULE(flags == (hipHostRegisterPortable | hipHostRegisterMapped)), pin(address, bytes), hipSuccess;
+}
+hipError_t hipHostGetDevicePointer(void **found, void *address, unsigned) { return *found = mapped(address), hipSuccess; }
+hipError_t hipHostUnregister(void *address) { return unpin(address), hipSuccess; }
+hipError_t hipDeviceCanAccessPeer(int *can, int device, int peer) { return *can = device != peer && setting("STAND_IN_PEERS", 1), hipSuccess; }
+hipError_t hipDeviceEnablePeerAccess(int peer, unsigned) { return enable_peer(peer) ? hipSuccess : hipErrorPeerAccessAlreadyEnabled; }
+
+hipError_t hipEventCreate(hipEvent_t *event) { return *event = (hipEvent_t) new Event{current}, hipSuccess; }
+hipError_t hipEventDestroy(hipEvent_t event) { return delete (Event *)event, hipSuccess; }
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) { return record(event, stream), hipSuccess; }
+hipError_t hipEventSynchronize(hipEvent_t event) { return await(event), hipSuccess; }
+hipError_t hipEventElapsedTime(float *time, hipEvent_t start, hipEvent_t end) { return *time = elapsed(start, end), hipSuccess; }
+
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode) { return begin_capture(stream), hipSuccess; }
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) { return *graph = (hipGraph_t)end_capture(stream), hipSuccess; }
+hipError_t hipGraphInstantiate(hipGraphExec_t *ready, hipGraph_t graph, hipGraphNode_t *, char *, size_t) {
+    return *ready = (hipGraphExec_t) new Graph(*(Graph *)graph), hipSuccess;
+}
+hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t stream) { return launch_graph(ready, stream), hipSuccess; }
+hipError_t hipGraphDestroy(hipGraph_t graph) { return delete (Graph *)graph, hipSuccess; }
+hipError_t hipGraphExecDestroy(hipGraphExec_t ready) { return delete (Graph *)ready, hipSuccess; }
 
 hipError_t hipModuleLoadData(hipModule_t *module, const void *image) {
     RULE(!strstr((const char *)image, "asm") && "no PTX");

@@ -3,7 +3,10 @@
 use crate::library::table;
 use crate::runtime::{Handle, output};
 use crate::{Element, Error, Gpu, Memory, Precision, Result, Vendor};
-use cudarc::cublaslt::sys::{cublasLtMatmulDescAttributes_t as Description, cublasStatus_t as Status};
+use cudarc::cublaslt::sys::{
+    self, cublasLtMatmulDescAttributes_t as Description, cublasLtMatrixLayoutAttribute_t as Layout,
+    cublasStatus_t as Status,
+};
 use std::ffi::c_void;
 use std::ptr::from_ref;
 
@@ -14,6 +17,7 @@ table! {
     fn create = ["Create"] (library: *mut Handle);
     fn destroy = ["Destroy"] (library: Handle);
     fn create_layout = ["MatrixLayoutCreate"] (layout: *mut Handle, element: i32, rows: u64, columns: u64, leading: i64);
+    fn arrange = ["MatrixLayoutSetAttribute"] (layout: Handle, attribute: i32, value: *const c_void, bytes: usize);
     fn destroy_layout = ["MatrixLayoutDestroy"] (layout: Handle);
     fn create_description = ["MatmulDescCreate"] (description: *mut Handle, compute: i32, scale: i32);
     fn describe = ["MatmulDescSetAttribute"] (description: Handle, attribute: i32, value: *const c_void, bytes: usize);
@@ -28,7 +32,7 @@ table! {
     fn multiply = ["Matmul"] (
         library: Handle, description: Handle, alpha: *const u64, a: *const c_void, a_layout: Handle,
         b: *const c_void, b_layout: Handle, beta: *const u64, c: *const c_void, c_layout: Handle,
-        d: *mut c_void, d_layout: Handle, algorithm: *const Heuristic, workspace: *mut c_void, bytes: usize, stream: Handle
+        d: *mut c_void, d_layout: Handle, algorithm: *const u64, workspace: *mut c_void, bytes: usize, stream: Handle
     );
 }
 
@@ -36,6 +40,27 @@ table! {
 type Heuristic = [u64; 12];
 
 const MAX_WORKSPACE_BYTES: i32 = 1;
+const IMPLEMENTATION_MASK: i32 = sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_IMPL_MASK as i32;
+/// The most of the library's suggestions that are kept.
+const ALGORITHMS: usize = 8;
+
+/// The units that may do a product. Only NVIDIA's library can be told.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Units {
+    /// Whichever are fastest.
+    Any,
+    /// The ordinary cores.
+    Plain,
+    /// The tensor cores.
+    Tensor,
+}
+
+impl Units {
+    /// The low byte of `cublasLtNumericalImplFlags_t` has a bit for plain multiply-adds, and seven for tensor cores.
+    fn mask(self) -> Option<u64> {
+        [None, Some(!0xfe), Some(!0x01)][self as usize]
+    }
+}
 
 /// Constants that differ between the vendors.
 struct Codes {
@@ -44,6 +69,10 @@ struct Codes {
     as_stored: i32,
     transposed: i32,
     not_supported: i32,
+    batch_count: i32,
+    batch_stride: i32,
+    /// The size of a heuristic result.
+    result_words: usize,
     /// What each vendor advises.
     workspace_bytes: usize,
 }
@@ -55,6 +84,9 @@ fn codes(vendor: Vendor) -> Codes {
         as_stored: 0,
         transposed: 1,
         not_supported: Status::CUBLAS_STATUS_NOT_SUPPORTED as i32,
+        batch_count: Layout::CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT as i32,
+        batch_stride: Layout::CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET as i32,
+        result_words: 12,
         workspace_bytes: 32 << 20,
     };
     let amd = Codes {
@@ -63,6 +95,9 @@ fn codes(vendor: Vendor) -> Codes {
         as_stored: 111,
         transposed: 112,
         not_supported: 7,
+        batch_count: 0,
+        batch_stride: 1,
+        result_words: 7,
         workspace_bytes: 128 << 20,
     };
     vendor.pick(nvidia, amd)
@@ -106,7 +141,9 @@ pub struct Gemm {
     description: Owned,
     layouts: [Owned; 3],
     bytes: [usize; 3],
-    algorithm: Heuristic,
+    /// The library's suggestions, best first.
+    algorithms: Vec<Vec<u64>>,
+    chosen: usize,
     one: u64,
 }
 
@@ -116,18 +153,30 @@ impl Gpu {
         codes(self.vendor()).workspace_bytes
     }
 
-    /// Plans a product with the library's first choice of algorithm. [`Error::Unavailable`] means that it has none.
-    pub fn gemm(&self, Shape { m, n, k }: Shape, precision: Precision) -> Result<Gemm> {
-        let (blas, codes) = (Blas::load(self.vendor())?, codes(self.vendor()));
+    /// Plans one product on any of the device's units. [`Error::Unavailable`] means that the library has no way to.
+    pub fn gemm(&self, shape: Shape, precision: Precision) -> Result<Gemm> {
+        self.gemms(1, shape, precision, Units::Any)
+    }
+
+    /// The same for `batch` products, whose matrices lie one after another.
+    pub fn gemms(&self, batch: usize, Shape { m, n, k }: Shape, precision: Precision, units: Units) -> Result<Gemm> {
+        let (blas, codes, [first, second]) = (Blas::load(self.vendor())?, codes(self.vendor()), precision.inputs());
         let workspace = self.allocate(codes.workspace_bytes)?;
-        let matrices = [(precision.input, k, m), (precision.input, k, n), (precision.output, m, n)];
-        // SAFETY: each object is live while its `Owned` is, and each attribute comes with its own size.
+        let matrices = [(first, k, m), (second, k, n), (precision.output, m, n)];
+        // SAFETY: each object is live while its `Owned` is, each attribute comes with its own size, and `results` has
+        // room for as many results as are asked for.
         unsafe {
             let library = Owned(output(|made| blas.create(made))?, blas.destroy);
             let layout = |(element, rows, columns): (Element, usize, usize)| {
                 let made =
                     output(|made| blas.create_layout(made, element.code(), rows as u64, columns as u64, rows as i64));
-                made.map(|made| Owned(made, blas.destroy_layout))
+                let (layout, count, stride) =
+                    (Owned(made?, blas.destroy_layout), batch as i32, (rows * columns) as i64);
+                if batch > 1 {
+                    blas.arrange(layout.0, codes.batch_count, from_ref(&count).cast(), size_of_val(&count))?;
+                    blas.arrange(layout.0, codes.batch_stride, from_ref(&stride).cast(), size_of_val(&stride))?;
+                }
+                Ok::<_, Error>(layout)
             };
             let layouts = [layout(matrices[0])?, layout(matrices[1])?, layout(matrices[2])?];
             let (compute, scale) = (precision.compute_code(self.vendor()), precision.sum.code());
@@ -137,23 +186,25 @@ impl Gpu {
                 blas.describe(description.0, attribute, from_ref(&value).cast(), size_of_val(&value))?;
             }
             let preference = Owned(output(|made| blas.create_preference(made))?, blas.destroy_preference);
-            blas.prefer(
-                preference.0,
-                MAX_WORKSPACE_BYTES,
-                from_ref(&codes.workspace_bytes).cast(),
-                size_of::<usize>(),
-            )?;
-            let ([a, b, d], mut algorithm) = (layouts.each_ref().map(|layout| layout.0), Heuristic::default());
-            if output(|found| {
-                blas.heuristic(library.0, description.0, a, b, d, d, preference.0, 1, &mut algorithm, found)
-            })? < 1
-            {
+            let mask = units.mask().filter(|_| self.vendor() == Vendor::Nvidia).map(|mask| (IMPLEMENTATION_MASK, mask));
+            for (attribute, value) in [(MAX_WORKSPACE_BYTES, codes.workspace_bytes as u64)].into_iter().chain(mask) {
+                blas.prefer(preference.0, attribute, from_ref(&value).cast(), size_of_val(&value))?;
+            }
+            let ([a, b, d], mut results) =
+                (layouts.each_ref().map(|layout| layout.0), [Heuristic::default(); ALGORITHMS]);
+            let (wanted, room) = (ALGORITHMS as i32, results.as_mut_ptr());
+            let found = output(|found| {
+                blas.heuristic(library.0, description.0, a, b, d, d, preference.0, wanted, room, found)
+            })?;
+            if found < 1 {
                 return Err(Error::Unavailable(format!(
                     "the library has no {:?} product for this GPU",
                     precision.input
                 )));
             }
-            let bytes = matrices.map(|(element, rows, columns)| element.bytes() * rows * columns);
+            let algorithms =
+                results.as_flattened().chunks(codes.result_words).take(found as usize).map(<[u64]>::to_vec).collect();
+            let bytes = matrices.map(|(element, rows, columns)| element.bytes() * rows * columns * batch);
             Ok(Gemm {
                 workspace,
                 gpu: self.clone(),
@@ -162,7 +213,8 @@ impl Gpu {
                 description,
                 layouts,
                 bytes,
-                algorithm,
+                algorithms,
+                chosen: 0,
                 one: precision.one(),
             })
         }
@@ -170,6 +222,16 @@ impl Gpu {
 }
 
 impl Gemm {
+    /// The number of algorithms that the library suggests.
+    pub fn algorithms(&self) -> usize {
+        self.algorithms.len()
+    }
+
+    /// Takes another of them than the first.
+    pub fn choose(&mut self, algorithm: usize) {
+        self.chosen = algorithm;
+    }
+
     /// Queues `d = aᵀb`.
     pub fn run(&self, a: &Memory, b: &Memory, d: &mut Memory) -> Result<()> {
         assert!(
@@ -194,7 +256,7 @@ impl Gemm {
                 d_layout,
                 d,
                 d_layout,
-                &self.algorithm,
+                self.algorithms[self.chosen].as_ptr(),
                 workspace.address(),
                 workspace.bytes(),
                 self.gpu.stream(),
@@ -210,8 +272,10 @@ fn signatures_are_the_headers() {
         [(Vendor::Nvidia, "cublasLt.h", "cublasLt"), (Vendor::Amd, "hipblaslt/hipblaslt.h", "hipblasLt")]
     {
         let result = format!("{prefix}MatmulHeuristicResult_t");
-        let fits =
-            format!("static_assert(sizeof({result}) <= {} && offsetof({result}, algo) == 0);", size_of::<Heuristic>());
+        let fits = format!(
+            "static_assert(sizeof({result}) == {} && offsetof({result}, algo) == 0);",
+            8 * codes(vendor).result_words
+        );
         testkit::gpu::check_header(header, &(Blas::assertions(vendor) + &fits));
     }
 }

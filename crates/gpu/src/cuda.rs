@@ -106,6 +106,74 @@ impl Runtime for Cuda {
         call!(cuStreamSynchronize(stream.cast()))
     }
 
+    unsafe fn pin(&self, address: *mut c_void, bytes: usize) -> Result<*mut c_void> {
+        call!(cuMemHostRegister_v2(
+            address,
+            bytes,
+            sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP
+        ))?;
+        output(|mapped| call!(cuMemHostGetDevicePointer_v2(mapped, address, 0)))
+            .map(|mapped: u64| mapped as *mut c_void)
+    }
+
+    unsafe fn unpin(&self, address: *mut c_void) -> Result<()> {
+        call!(cuMemHostUnregister(address))
+    }
+
+    fn reach(&self, device: usize, peer: usize) -> Result<bool> {
+        let (own, other, context) = (handle(device)?, handle(peer)?, context(peer)?);
+        if output::<i32>(|can| call!(cuDeviceCanAccessPeer(can, own, other)))? == 0 {
+            return Ok(false);
+        }
+        // SAFETY: the context is kept to the end.
+        match unsafe { sys::cuCtxEnablePeerAccess(context, 0) } {
+            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
+            status => check("cuCtxEnablePeerAccess", status).map(|()| true),
+        }
+    }
+
+    fn create_event(&self) -> Result<Handle> {
+        output(|event| call!(cuEventCreate(event, 0))).map(|event: sys::CUevent| event.cast())
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
+        call!(cuEventDestroy_v2(event.cast()))
+    }
+
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        call!(cuEventRecord(event.cast(), stream.cast()))
+    }
+
+    unsafe fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
+        type Elapsed = unsafe extern "C" fn(*mut f32, Handle, Handle) -> CUresult;
+        static ELAPSED: std::sync::OnceLock<Option<Elapsed>> = std::sync::OnceLock::new();
+        // SAFETY: that is its signature. cudarc binds only its second version, which drivers before CUDA 12.8 lack.
+        let elapsed =
+            ELAPSED.get_or_init(|| unsafe { sys::culib().get("cuEventElapsedTime").ok().map(|found| *found) });
+        let elapsed = elapsed.ok_or_else(|| Error::Failed("the driver has no cuEventElapsedTime".to_owned()))?;
+        call!(cuEventSynchronize(end.cast()))?;
+        // SAFETY: the events are the caller's concern.
+        output(|time| check("cuEventElapsedTime", unsafe { elapsed(time, start, end) }))
+    }
+
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
+        call!(cuStreamBeginCapture_v2(stream.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+    }
+
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        let graph = output(|graph| call!(cuStreamEndCapture(stream.cast(), graph)))?;
+        let ready: sys::CUgraphExec = output(|ready| call!(cuGraphInstantiateWithFlags(ready, graph, 0)))?;
+        call!(cuGraphDestroy(graph)).map(|()| ready.cast())
+    }
+
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
+        call!(cuGraphLaunch(graph.cast(), stream.cast()))
+    }
+
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        call!(cuGraphExecDestroy(graph.cast()))
+    }
+
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle> {
         output(|module| call!(cuModuleLoadData(module, image.as_ptr().cast())))
             .map(|module: sys::CUmodule| module.cast())

@@ -128,6 +128,61 @@ impl Runtime for Hip {
         call!(hipStreamSynchronize(stream.cast()))
     }
 
+    unsafe fn pin(&self, address: *mut c_void, bytes: usize) -> Result<*mut c_void> {
+        call!(hipHostRegister(address, bytes, sys::hipHostRegisterPortable | sys::hipHostRegisterMapped))?;
+        output(|mapped| call!(hipHostGetDevicePointer(mapped, address, 0)))
+    }
+
+    unsafe fn unpin(&self, address: *mut c_void) -> Result<()> {
+        call!(hipHostUnregister(address))
+    }
+
+    fn reach(&self, device: usize, peer: usize) -> Result<bool> {
+        if output::<i32>(|can| call!(hipDeviceCanAccessPeer(can, device as i32, peer as i32)))? == 0 {
+            return Ok(false);
+        }
+        match status!(hipDeviceEnablePeerAccess(peer as i32, 0)) {
+            status if status == hipError_t::hipErrorPeerAccessAlreadyEnabled as u32 => Ok(true),
+            status => check("hipDeviceEnablePeerAccess", status).map(|()| true),
+        }
+    }
+
+    fn create_event(&self) -> Result<Handle> {
+        output(|event| call!(hipEventCreate(event))).map(|event: sys::hipEvent_t| event.cast())
+    }
+
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
+        call!(hipEventDestroy(event.cast()))
+    }
+
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()> {
+        call!(hipEventRecord(event.cast(), stream.cast()))
+    }
+
+    unsafe fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
+        call!(hipEventSynchronize(end.cast()))?;
+        output(|time| call!(hipEventElapsedTime(time, start.cast(), end.cast())))
+    }
+
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
+        call!(hipStreamBeginCapture(stream.cast(), sys::hipStreamCaptureMode::hipStreamCaptureModeThreadLocal))
+    }
+
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
+        let graph = output(|graph| call!(hipStreamEndCapture(stream.cast(), graph)))?;
+        let (no_node, no_log) = (std::ptr::null_mut(), std::ptr::null_mut());
+        let ready: sys::hipGraphExec_t = output(|ready| call!(hipGraphInstantiate(ready, graph, no_node, no_log, 0)))?;
+        call!(hipGraphDestroy(graph)).map(|()| ready.cast())
+    }
+
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
+        call!(hipGraphLaunch(graph.cast(), stream.cast()))
+    }
+
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        call!(hipGraphExecDestroy(graph.cast()))
+    }
+
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle> {
         output(|module| call!(hipModuleLoadData(module, image.as_ptr().cast())))
             .map(|module: sys::hipModule_t| module.cast())

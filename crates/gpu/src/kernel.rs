@@ -31,6 +31,13 @@ impl From<&Memory> for Argument {
     }
 }
 
+impl Argument {
+    /// The address so many bytes into an allocation.
+    pub fn at(memory: &Memory, offset: usize) -> Self {
+        Self(memory.address() as u64 + offset as u64)
+    }
+}
+
 impl From<usize> for Argument {
     fn from(number: usize) -> Self {
         Self(number as u64)
@@ -49,6 +56,12 @@ impl Gpu {
 }
 
 impl Module {
+    /// The same kernels, for another stream of the same device.
+    pub fn on(&self, gpu: &Gpu) -> Self {
+        assert_eq!(gpu.index(), self.gpu.index(), "a module belongs to one device");
+        Self { gpu: gpu.clone(), handle: self.handle }
+    }
+
     /// An `extern "C"` kernel.
     pub fn kernel(&self, name: &CStr, launch: Launch) -> Result<Kernel> {
         // SAFETY: a module is never unloaded.

@@ -10,6 +10,8 @@
 #[allow(unsafe_code)]
 mod blas;
 #[allow(unsafe_code)]
+mod collectives;
+#[allow(unsafe_code)]
 mod compiler;
 #[allow(unsafe_code)]
 mod cuda;
@@ -27,14 +29,18 @@ mod memory;
 mod precision;
 #[allow(unsafe_code)]
 mod runtime;
+#[allow(unsafe_code)]
+mod stream;
 
-pub use blas::{Gemm, Shape};
+pub use blas::{Gemm, Shape, Units};
+pub use collectives::{Communicator, Operation, UniqueId};
 pub use compiler::compile;
 pub use device::{Gpu, Gpus};
 pub use kernel::{Argument, Kernel, Module};
 pub use memory::Memory;
 pub use precision::{Element, Precision};
 pub use runtime::{Launch, Properties};
+pub use stream::{Graph, Stopwatch};
 
 /// Whose GPUs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

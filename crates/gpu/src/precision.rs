@@ -1,35 +1,53 @@
-//! The number types of a matrix product, and the vendors' codes for them.
+//! The number types of matrices and messages, and the vendors' codes for them.
 
 use crate::Vendor;
 use cudarc::cublaslt::sys::{cublasComputeType_t as Compute, cudaDataType_t as Data};
 
-/// A matrix element's type.
+/// An element's type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Element {
+    F64,
     F32,
+    /// An `F32` of which a product uses 11 bits.
+    Tf32,
     F16,
+    Bf16,
+    E4m3,
+    E5m2,
+    /// gfx94x's form, whose exponent's bias is one more.
+    E4m3Fnuz,
     I8,
+    U8,
     I32,
+    I64,
 }
 
 impl Element {
     /// Its size.
     pub fn bytes(self) -> usize {
         match self {
-            Self::F32 | Self::I32 => 4,
-            Self::F16 => 2,
-            Self::I8 => 1,
+            Self::F64 | Self::I64 => 8,
+            Self::F32 | Self::Tf32 | Self::I32 => 4,
+            Self::F16 | Self::Bf16 => 2,
+            _ => 1,
         }
     }
 
     /// Its `cudaDataType_t` or `hipDataType`, which agree.
     pub(crate) fn code(self) -> i32 {
         (match self {
-            Self::F32 => Data::CUDA_R_32F,
+            Self::F64 => Data::CUDA_R_64F,
+            Self::F32 | Self::Tf32 => Data::CUDA_R_32F,
             Self::F16 => Data::CUDA_R_16F,
+            Self::Bf16 => Data::CUDA_R_16BF,
+            Self::E4m3 => Data::CUDA_R_8F_E4M3,
+            Self::E5m2 => Data::CUDA_R_8F_E5M2,
+            Self::E4m3Fnuz => return 1000,
             Self::I8 => Data::CUDA_R_8I,
+            Self::U8 => Data::CUDA_R_8U,
             Self::I32 => Data::CUDA_R_32I,
+            Self::I64 => Data::CUDA_R_64I,
         }) as i32
     }
 }
@@ -37,7 +55,7 @@ impl Element {
 /// The types of a product's inputs, sums and result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Precision {
-    /// A and B.
+    /// A, and as a rule B.
     pub input: Element,
     /// The running sums.
     pub sum: Element,
@@ -46,16 +64,30 @@ pub struct Precision {
 }
 
 impl Precision {
+    /// The types of A and B. No library multiplies two `E5m2`.
+    pub fn inputs(self) -> [Element; 2] {
+        [self.input, if self.input == Element::E5m2 { Element::E4m3 } else { self.input }]
+    }
+
     /// Its `cublasComputeType_t` or `hipblasComputeType_t`.
     pub(crate) fn compute_code(self, vendor: Vendor) -> i32 {
-        match self.sum {
-            Element::I32 => vendor.pick(Compute::CUBLAS_COMPUTE_32I as i32, 9),
-            _ => vendor.pick(Compute::CUBLAS_COMPUTE_32F as i32, 2),
-        }
+        let (nvidia, amd) = match (self.input, self.sum) {
+            (Element::Tf32, _) => (Compute::CUBLAS_COMPUTE_32F_FAST_TF32, 6),
+            (_, Element::F16) => (Compute::CUBLAS_COMPUTE_16F, 0),
+            (_, Element::F64) => (Compute::CUBLAS_COMPUTE_64F, 7),
+            (_, Element::I32) => (Compute::CUBLAS_COMPUTE_32I, 9),
+            _ => (Compute::CUBLAS_COMPUTE_32F, 2),
+        };
+        vendor.pick(nvidia as i32, amd)
     }
 
     /// The bytes of the number 1 in the sums' type.
     pub(crate) fn one(self) -> u64 {
-        if self.sum == Element::I32 { 1 } else { 1_f32.to_bits().into() }
+        match self.sum {
+            Element::I32 => 1,
+            Element::F16 => 0x3c00,
+            Element::F64 => 1_f64.to_bits(),
+            _ => 1_f32.to_bits().into(),
+        }
     }
 }

@@ -54,6 +54,24 @@ pub trait Runtime: Sync {
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()>;
     unsafe fn synchronize(&self, stream: Handle) -> Result<()>;
 
+    /// Pins host memory for all devices, and gives the address at which kernels see it.
+    unsafe fn pin(&self, address: *mut c_void, bytes: usize) -> Result<*mut c_void>;
+    unsafe fn unpin(&self, address: *mut c_void) -> Result<()>;
+    /// Lets `device`, which is current, use the memory of another. False when it cannot.
+    fn reach(&self, device: usize, peer: usize) -> Result<bool>;
+
+    fn create_event(&self) -> Result<Handle>;
+    unsafe fn destroy_event(&self, event: Handle) -> Result<()>;
+    unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()>;
+    /// Waits for `end`.
+    unsafe fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32>;
+
+    unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
+    /// Gives a graph that is ready to launch.
+    unsafe fn end_capture(&self, stream: Handle) -> Result<Handle>;
+    unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()>;
+    unsafe fn destroy_graph(&self, graph: Handle) -> Result<()>;
+
     /// `image` must be the output of this vendor's compiler.
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle>;
     /// Finds a kernel, and lets it use this much dynamic shared memory.

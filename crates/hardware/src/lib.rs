@@ -5,11 +5,13 @@ mod binding;
 mod cpu;
 pub mod machine;
 mod pci;
+mod telemetry;
 
 pub use binding::{allowed_cpus, bind_cpus, bind_memory, prefer_memory};
 use getranks::hostlist;
 pub use pci::{Adapter, PciDevice};
 use std::path::{Path, PathBuf};
+pub use telemetry::{GpuStatus, Telemetry};
 
 /// A sysfs tree. Whatever cannot be read from it is taken to be absent.
 #[derive(Clone, Debug)]

@@ -52,7 +52,7 @@ pub const BENCHMARK: Benchmark = Benchmark {
         "seq_read" "60" "1", "seq_write" "0" "1", "seq_readwrite" "0" "1",
         "rand_read" "60" "4", "rand_write" "0" "4", "rand_readwrite" "0" "4"
     ),
-    body: Some(Body { lacks, seconds, names_devices: true, run }),
+    body: Body { lacks, names_devices: true, ..Body::new(seconds, run) },
 };
 
 fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use sysinfo::System;
 
 /// The programs that benchmarks and modes start.
-const TOOLS: [&str; 5] = ["fio", "ib_write_bw", "numactl", "srun", "torchrun"];
+const TOOLS: [&str; 6] = ["fio", "ib_write_bw", "numactl", "python3", "srun", "torchrun"];
 
 /// One node. It is stored in result folders, so every field has a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,10 @@ pub struct NodeInfo {
     pub numa_nodes: BTreeMap<usize, String>,
     /// GPUs, in the vendor's order.
     pub gpus: Vec<Device>,
+    /// Why CUDA and HIP find none, if they do not.
+    pub no_gpu: Option<String>,
+    /// What the vendor's driver says of each GPU at this moment.
+    pub gpu_status: Vec<hardware::GpuStatus>,
     /// InfiniBand and RoCE adapters.
     pub rdma_adapters: Vec<Device>,
     /// Network interfaces that have hardware.
@@ -101,10 +105,12 @@ fn attributes(folder: &std::path::Path, files: &[&str]) -> BTreeMap<String, Stri
 impl NodeInfo {
     /// This node.
     pub fn here() -> Self {
-        Self { mpirun: Mpirun::find(), ..Self::hardware() }
+        // A driver that is there and broken is no reason to skip: the benchmarks fail on it.
+        let no_gpu = if let Err(gpu::Error::Unavailable(why)) = gpu::Gpus::find() { Some(why) } else { None };
+        Self { mpirun: Mpirun::find(), no_gpu, gpu_status: hardware::Telemetry::open().read(), ..Self::hardware() }
     }
 
-    /// All that can be learned without starting a program.
+    /// All that can be learned without starting a program or a driver.
     pub(crate) fn hardware() -> Self {
         let sysfs = Sysfs::here();
         let device =
@@ -136,7 +142,7 @@ impl NodeInfo {
             interfaces: devices("class/net", &["operstate", "speed", "mtu"]),
             disks: devices("block", &["device/model", "size", "queue/rotational"]),
             tools: TOOLS.iter().filter_map(|&name| Some((name.to_owned(), which::which(name).ok()?))).collect(),
-            mpirun: None,
+            ..Self::default()
         }
     }
 

@@ -4,20 +4,25 @@
 //! process of its own, and fills in a record whose cases are SuperBench's metric names.
 
 mod disk;
+mod gpus;
 pub mod info;
 mod memory;
+mod models;
 pub mod parameter;
-mod planned;
 mod rdma;
 mod tcp;
 mod tool;
 
 use anyhow::{Context as _, Result};
+pub use gpus::SOURCE as KERNELS_SOURCE;
 use hardware::machine;
 pub use info::NodeInfo;
+pub use models::MODELS;
 pub use parameter::{Parameter, Settings};
-pub use planned::MODELS;
 use record::{Better, Fields, Measurement, Record, Skipped, json};
+
+/// Those that SuperBench reports.
+const PERCENTILES: [f64; 5] = [50.0, 90.0, 95.0, 99.0, 99.9];
 
 /// Every benchmark.
 pub const BENCHMARKS: [Benchmark; 18] = [
@@ -27,19 +32,19 @@ pub const BENCHMARKS: [Benchmark; 18] = [
     disk::BENCHMARK,
     rdma::LOOPBACK,
     rdma::TRAFFIC,
-    planned::KERNEL_LAUNCH,
-    planned::GEMM_FLOPS,
-    planned::CUBLASLT_GEMM,
-    planned::HIPBLASLT_GEMM,
-    planned::MEM_BW,
-    planned::GPU_COPY_BW,
-    planned::NCCL_BW,
-    Benchmark { name: "rccl-bw", ..planned::NCCL_BW },
+    gpus::KERNEL_LAUNCH,
+    gpus::GEMM_FLOPS,
+    gpus::CUBLASLT_GEMM,
+    gpus::HIPBLASLT_GEMM,
+    gpus::MEM_BW,
+    gpus::GPU_COPY_BW,
+    gpus::NCCL_BW,
+    Benchmark { name: "rccl-bw", ..gpus::NCCL_BW },
     // SuperBench's own configs use this name, with nccl-bw's parameters.
-    Benchmark { name: "nccl-lat", ..planned::NCCL_BW },
-    planned::DIST_INFERENCE,
-    planned::GPU_BURN,
-    planned::MODEL_BENCHMARKS,
+    Benchmark { name: "nccl-lat", ..gpus::NCCL_BW },
+    gpus::DIST_INFERENCE,
+    gpus::GPU_BURN,
+    models::MODEL_BENCHMARKS,
 ];
 
 /// A benchmark's name, parameters and body.
@@ -51,8 +56,8 @@ pub struct Benchmark {
     pub about: &'static str,
     /// Its own parameters, beside [`parameter::COMMON`].
     pub parameters: &'static [Parameter],
-    /// `None` for one that is not implemented.
-    pub body: Option<Body>,
+    /// How it runs.
+    pub body: Body,
 }
 
 /// How a benchmark runs.
@@ -64,15 +69,36 @@ pub struct Body {
     pub seconds: fn(&Settings) -> f64,
     /// Whether its metrics name their device, and so need no rank after them.
     pub names_devices: bool,
+    /// Whether the processes of a launch measure together.
+    pub is_joint: bool,
     run: fn(&mut Run) -> Result<()>,
 }
 
+impl Body {
+    /// One that runs anywhere, by itself.
+    const fn new(seconds: fn(&Settings) -> f64, run: fn(&mut Run) -> Result<()>) -> Self {
+        Self { lacks: |_, _| None, seconds, names_devices: false, is_joint: false, run }
+    }
+}
+
 /// What a run is told beyond its parameters.
-#[derive(Clone, Debug, Default, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct Flags {
     /// Let disk-benchmark's write tests destroy the data on block devices that are unused and hold no file system
     #[arg(long)]
     pub allow_raw_writes: bool,
+    /// For model-benchmarks: the model
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(MODELS), hide_possible_values = true)]
+    pub model: Option<String>,
+    /// For processes that measure together: where the first of them listens
+    #[arg(long, value_name = "HOST:PORT", hide = true)]
+    pub meet: Option<String>,
+    /// And their nodes
+    #[arg(long, default_value_t = 1, hide = true)]
+    pub nodes: usize,
+    /// And how many are on each
+    #[arg(long, default_value_t = 1, hide = true)]
+    pub per_node: usize,
     /// For ib-traffic: the node that serves. Without it, this process serves
     #[arg(long, value_name = "HOST", hide = true)]
     pub server: Option<String>,
@@ -84,6 +110,14 @@ pub struct Flags {
     pub label: String,
 }
 
+impl Flags {
+    /// This process's number among those that measure together, by torchrun, Open MPI, MPICH or Slurm.
+    pub fn process(&self) -> Result<usize> {
+        let variables = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
+        Ok(if self.meet.is_some() { number_in(&variables)?.unwrap_or(0) } else { 0 })
+    }
+}
+
 /// One run of a benchmark.
 struct Run<'a> {
     settings: &'a Settings,
@@ -91,6 +125,8 @@ struct Run<'a> {
     /// This process's number on its node, and how many the mode has.
     rank: usize,
     ranks: usize,
+    /// Whether another process reports the figures that they measure together.
+    is_silent: bool,
     record: Record,
 }
 
@@ -114,7 +150,15 @@ impl Run<'_> {
         });
     }
 
-    /// A number of the summary that says how the run was set up, and is neither good nor bad.
+    /// A figure of all the processes together, whose name therefore gets no rank.
+    fn job_figure(&mut self, name: String, value: f64, quantity: Quantity) {
+        if !self.is_silent {
+            self.figure(name, value, quantity);
+            self.record.results.last_mut().expect("it was just added").details.insert("of_job".to_owned(), json!(true));
+        }
+    }
+
+    /// A number of the summary that is no measurement. It stands there even when the run fails.
     fn fact(&mut self, name: &str, value: usize) {
         println!("{name} {value}");
         self.record.details.entry("facts").or_insert(json!({}))[name] = json!(value);
@@ -152,15 +196,15 @@ impl Benchmark {
         };
         let rank = number_in(&["PROC_RANK", "LOCAL_RANK"])?.unwrap_or(0);
         let ranks = number_in(&["PROC_NUM", "LOCAL_WORLD_SIZE"])?.unwrap_or(1).max(1);
-        let mut run = Run { settings, flags, rank, ranks, record: Record::new(self.name, job) };
+        let mut run = Run { settings, flags, rank, ranks, is_silent: false, record: Record::new(self.name, job) };
         run.record.details.insert("parameters".to_owned(), json!(settings.all()));
-        match self.body.as_ref().map(|body| (body, (body.lacks)(settings, &NodeInfo::hardware()))) {
-            None => run.skip(self.name, "not implemented"),
-            Some((_, Some(reason))) => run.skip(self.name, &reason),
-            Some((body, None)) => {
-                let failure = (body.run)(&mut run).err().map(|error| format!("{error:#}"));
-                run.record.check("run", failure);
-            }
+        let outcome = match (self.body.lacks)(settings, &NodeInfo::hardware()) {
+            Some(reason) => Err(gpu::Error::Unavailable(reason).into()),
+            None => (self.body.run)(&mut run),
+        };
+        match outcome.as_ref().err().and_then(|error| error.downcast_ref()) {
+            Some(gpu::Error::Unavailable(reason)) => run.skip(self.name, reason),
+            _ => run.record.check("run", outcome.err().map(|error| format!("{error:#}"))),
         }
         Ok(run.record)
     }
@@ -176,4 +220,11 @@ fn cpus_of(node: usize) -> Result<Vec<usize>> {
     let found =
         hardware::Sysfs::here().numa_nodes().into_iter().find(|found| found.id == node && !found.cpus.is_empty());
     found.map(|found| found.cpus).with_context(|| format!("there is no NUMA node {node} with CPUs"))
+}
+
+/// The mean, and the values nearest to [`PERCENTILES`].
+fn mean_and_percentiles(values: &mut [f64]) -> (f64, [f64; 5]) {
+    values.sort_by(f64::total_cmp);
+    let nearest = |percent: f64| values[(percent / 100.0 * (values.len() - 1) as f64).round_ties_even() as usize];
+    (least_greatest_mean(values)[2], PERCENTILES.map(nearest))
 }

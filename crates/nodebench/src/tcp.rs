@@ -24,12 +24,7 @@ pub const CONNECTIVITY: Benchmark = Benchmark {
         Parameter::new("timeout", Kind::Integer(1, 3600), "1", "seconds to wait for each"),
         Parameter::new("parallel", Kind::Integer(-1, 1024), "-1", "hosts at once; below 1, 16"),
     ],
-    body: Some(Body {
-        lacks: |_, _| None,
-        seconds: |settings| 0.06 * settings.get::<f64>("count"),
-        names_devices: false,
-        run,
-    }),
+    body: Body::new(|settings| 0.06 * settings.get::<f64>("count"), run),
 };
 
 /// The milliseconds that each accepted connection took. Looking up the name is not timed.

@@ -100,7 +100,9 @@ fn run_here(flags: &RunFlags) -> Result<ExitCode> {
         .json_by_rank
         .as_ref()
         .map(|folder| folder.join(std::env::var("LOCAL_RANK").unwrap_or("0".into()) + ".json"));
-    let path = by_rank.or(flags.json.clone());
+    // Under mpirun, every rank is given the same file.
+    let reports = by_rank.is_some() || flags.flags.process()? == 0;
+    let path = by_rank.or(flags.json.clone()).filter(|_| reports);
     let destination =
         path.map(|path| record::Destination::new(&path).with_context(|| format!("cannot write {}", path.display())));
     let destination = destination.transpose()?;

@@ -93,11 +93,16 @@ impl Known {
 
     /// Whether it can run.
     pub fn is_implemented(self) -> bool {
-        matches!(self, Self::Program(_) | Self::Node(Benchmark { body: Some(_), .. }))
+        !matches!(self, Self::Foreign(_))
+    }
+
+    /// Whether it is one of `shakedown benchmark run` whose processes measure together.
+    pub fn is_joint(self) -> bool {
+        matches!(self, Self::Node(benchmark) if benchmark.body.is_joint)
     }
 
     /// Whether its figures' names say which device they are of.
     pub fn names_devices(self) -> bool {
-        matches!(self, Self::Node(Benchmark { body: Some(body), .. }) if body.names_devices)
+        matches!(self, Self::Node(benchmark) if benchmark.body.names_devices)
     }
 }

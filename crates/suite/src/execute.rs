@@ -240,12 +240,12 @@ impl Execution<'_> {
             (naming.step.host(node), samples.iter().map(|sample| record::json!(sample).to_string() + "\n"));
         let name = format!("{}.monitor.jsonl", naming.file_stem(naming.round.processes.start));
         self.folder.write(host, &naming.step.name, &name, &String::from_iter(lines))?;
-        let mut greatest = std::collections::BTreeMap::<&str, f64>::new();
+        let mut worst = std::collections::BTreeMap::<&str, f64>::new();
         for (name, value) in samples.iter().flatten().filter_map(|(name, value)| Some((name, value.as_f64()?))) {
-            greatest.entry(name).and_modify(|most| *most = most.max(value)).or_insert(value);
+            worst.entry(name).and_modify(|kept| *kept = crate::summary::worse(name, *kept, value)).or_insert(value);
         }
         let metrics =
-            greatest.into_iter().map(|(name, value)| Metric { name: format!("monitor/{name}"), value, sense: None });
+            worst.into_iter().map(|(name, value)| Metric { name: format!("monitor/{name}"), value, sense: None });
         outcomes.push(Outcome { node: host.to_owned(), metrics: metrics.collect(), ..Outcome::default() });
         Ok(())
     }

@@ -205,13 +205,20 @@ impl Naming<'_> {
         for suspect in outcomes[0].suspects.iter_mut().filter_map(Value::as_object_mut) {
             suspect.insert("benchmark".to_owned(), self.step.name.clone().into());
         }
+        let rank = Some(rank).filter(|_| !known.names_devices());
+        for (name, value) in record.details.get("facts").and_then(Value::as_object).into_iter().flatten() {
+            outcomes[0].metrics.extend(value.as_f64().map(|value| Metric {
+                name: self.full_name(name, rank),
+                value,
+                sense: None,
+            }));
+        }
         // A failed run's figures stay in its record.
         if status == Status::Failed {
             return outcomes;
         }
 
         let places = std::collections::HashMap::<_, _>::from_iter(nodes.iter().copied().zip(0..));
-        let rank = Some(rank).filter(|_| !known.names_devices());
         let pattern = self
             .pattern()
             .filter(|_| self.step.style != Style::Pairs)
@@ -224,6 +231,7 @@ impl Naming<'_> {
             .unwrap_or_default();
         for figure in &record.results {
             let owner = figure.params.get("reference").and_then(Value::as_str).and_then(&node_of);
+            let rank = rank.filter(|_| !figure.details.contains_key("of_job"));
             let sense = Some((figure.unit.clone(), figure.better));
             let metric = |(name, value): (String, f64)| Metric {
                 name: self.full_name(&(name + &pattern), rank),
@@ -232,13 +240,6 @@ impl Naming<'_> {
             };
             let metrics = &mut outcomes[owner.and_then(|node| places.get(&node).copied()).unwrap_or(0)].metrics;
             metrics.extend(summary_values(known, figure).into_iter().map(metric));
-        }
-        for (name, value) in record.details.get("facts").and_then(Value::as_object).into_iter().flatten() {
-            outcomes[0].metrics.extend(value.as_f64().map(|value| Metric {
-                name: self.full_name(name, rank),
-                value,
-                sense: None,
-            }));
         }
         outcomes
     }

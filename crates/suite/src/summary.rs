@@ -10,8 +10,13 @@ pub struct Summary<'a> {
     pub nodes: Vec<(&'a str, Vec<Metric>)>,
 }
 
-/// Whether a node's several values for this name come down to the greatest.
-fn takes_greatest(name: &str) -> bool {
+/// Of two return codes or two samples of the monitor, the one that the summary keeps.
+pub fn worse(name: &str, a: f64, b: f64) -> f64 {
+    if name.contains("gpu_power_limit") { a.min(b) } else { a.max(b) }
+}
+
+/// Whether a node's several values for this name come down to the worst.
+fn takes_worst(name: &str) -> bool {
     name.starts_with("monitor/") || name.rsplit('/').next().is_some_and(|last| last.starts_with("return_code"))
 }
 
@@ -19,8 +24,8 @@ fn merge(all: Vec<&Metric>) -> Vec<Metric> {
     let (mut places, mut merged) = (HashMap::<&str, Vec<usize>>::new(), Vec::<Metric>::new());
     for metric in all {
         match places.entry(&metric.name).or_default() {
-            earlier if !earlier.is_empty() && takes_greatest(&metric.name) => {
-                merged[earlier[0]].value = merged[earlier[0]].value.max(metric.value);
+            earlier if !earlier.is_empty() && takes_worst(&metric.name) => {
+                merged[earlier[0]].value = worse(&metric.name, merged[earlier[0]].value, metric.value);
             }
             earlier => {
                 earlier.push(merged.len());

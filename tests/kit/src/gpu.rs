@@ -8,7 +8,17 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 /// The names under which the programs look for the stand-in's parts.
-const NAMES: [&str; 5] = ["libcuda.so", "libnvrtc.so", "libcublasLt.so", "libhiprtc.so.7", "libhipblaslt.so.1"];
+const NAMES: [&str; 9] = [
+    "libnccl.so.2",
+    "librccl.so.1",
+    "libnvidia-ml.so",
+    "libnvidia-ml.so.1",
+    "libcuda.so",
+    "libnvrtc.so",
+    "libcublasLt.so",
+    "libhiprtc.so.7",
+    "libhipblaslt.so.1",
+];
 
 /// A part of the test tools, or `None` after saying that it is missing.
 pub fn tool(part: &str) -> Option<PathBuf> {

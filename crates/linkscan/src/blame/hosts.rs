@@ -2,11 +2,13 @@
 
 use super::judge::{Judge, median};
 use super::{Alone, Suspect};
-use crate::scan::Pair;
+use crate::scan::{Metric, Pair};
 
 /// The share of a host's pairs that makes it a suspect, and of a switch's hosts that makes it the switch's fault.
 const MOST_PAIRS: f64 = 0.6;
 const MOST_HOSTS: f64 = 0.75;
+/// The same for latency, which other work on a node disturbs more.
+const NEARLY_ALL: f64 = 0.9;
 
 /// A host's pairs of one class.
 #[derive(Clone, Copy, Default)]
@@ -109,6 +111,10 @@ fn cases(judge: &Judge, is_blamed: &[bool]) -> Vec<Case> {
 pub fn blame(judge: &Judge, is_blamed: &mut [bool], alone: Alone) -> Vec<Suspect> {
     let mut suspects = Vec::new();
     for Case { host, tally, .. } in cases(judge, is_blamed) {
+        if judge.metric == Metric::Latency && (tally.slow < 4 || (tally.slow as f64) < NEARLY_ALL * tally.pairs as f64)
+        {
+            continue;
+        }
         let slow = Vec::from_iter(judge.scan.pairs_of(host).filter(|&pair| judge.is_slow(pair)));
         let Some(how) = judge.confirm(&slow, alone) else { continue };
         let way = match judge.slow_ways(&slow) {

@@ -108,11 +108,13 @@ impl<'a> Judge<'a> {
     /// Measures some of these slow pairs alone. If they still are slow, says how slow.
     pub fn confirm(&self, pairs: &[Pair], alone: Alone) -> Option<String> {
         let witnesses = Vec::from_iter(pairs.iter().step_by(pairs.len().div_ceil(WITNESSES).max(1)));
-        // A lone pair is measured several times.
-        let tries = witnesses.iter().cycle().take(witnesses.len().max(3));
+        let standings =
+            Vec::from_iter(witnesses.iter().cycle().take(WITNESSES).map(|&&pair| self.standing(pair, alone)));
+
+        // A busy CPU can add latency for seconds on end, so that must show every time.
+        let is_steady = self.metric == Metric::Bandwidth || standings.iter().all(|standing| *standing < -self.margin);
         // The scan has already shown the whole tolerance, and these few figures have their own noise.
-        let standing =
-            median(tries.map(|&&pair| self.standing(pair, alone))).filter(|&steps| steps < -0.75 * self.margin)?;
+        let standing = median(standings.into_iter()).filter(|&standing| is_steady && standing < -0.75 * self.margin)?;
         Some(match self.metric {
             Metric::Bandwidth => format!("at {:.0}% of peer bandwidth", 100.0 * ratio(standing)),
             Metric::Latency => format!("at {:.1} times peer latency", ratio(-standing)),

@@ -28,12 +28,10 @@ pub const BANDWIDTH_AND_LATENCY: Benchmark = Benchmark {
         Parameter::new("num_loops", Kind::Integer(1, 1_000_000), "100", "timed passes for a bandwidth"),
         switch("check_data", "data is always checked").ignored(),
     ],
-    body: Some(Body {
-        lacks: |_, _| None,
-        seconds: |settings| 0.04 * settings.get::<f64>("num_loops") * settings.get::<Vec<String>>("tests").len() as f64,
-        names_devices: false,
+    body: Body::new(
+        |settings| 0.04 * settings.get::<f64>("num_loops") * settings.get::<Vec<String>>("tests").len() as f64,
         run,
-    }),
+    ),
 };
 
 fn run(run: &mut Run) -> Result<()> {

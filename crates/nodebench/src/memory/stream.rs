@@ -38,12 +38,7 @@ pub const STREAM: Benchmark = Benchmark {
         Parameter::new("num_loops", Kind::Integer(1, 1_000_000), "20", "timed rounds"),
         choice("cpu_arch", &["other", "zen3", "zen4", "neo2"], "other", "the vectors are chosen at run time").ignored(),
     ],
-    body: Some(Body {
-        lacks: |_, _| None,
-        seconds: |settings| settings.get::<f64>("duration").max(4.0),
-        names_devices: false,
-        run,
-    }),
+    body: Body::new(|settings| settings.get::<f64>("duration").max(4.0), run),
 };
 
 fn run(run: &mut Run) -> Result<()> {

@@ -21,7 +21,7 @@ pub const LOOPBACK: Benchmark = Benchmark {
         choice("commands", &["write", "read", "send"], "write", "the operations").list(),
         count("gid_index", "0", "the port's GID"),
     ],
-    body: Some(Body { lacks: super::lacks, seconds: |_| 15.0, names_devices: true, run }),
+    body: Body { lacks: super::lacks, names_devices: true, ..Body::new(|_| 15.0, run) },
 };
 
 fn run(run: &mut Run) -> Result<()> {

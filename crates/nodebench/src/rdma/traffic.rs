@@ -46,7 +46,7 @@ pub const TRAFFIC: Benchmark = Benchmark {
         text("hostfile", "", "the run's nodes are used").ignored(),
         text("ibstat", "", "nodes are found in the topology by name").ignored(),
     ],
-    body: Some(Body { lacks: super::lacks, seconds, names_devices: true, run }),
+    body: Body { lacks: super::lacks, names_devices: true, ..Body::new(seconds, run) },
 };
 
 fn seconds(settings: &Settings) -> f64 {

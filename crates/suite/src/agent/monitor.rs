@@ -25,6 +25,7 @@ impl Monitor {
 
 fn sample(Sampling { duration, interval }: Sampling, stop: &Receiver<()>) -> Option<Vec<Fields>> {
     let (mut system, mut networks, mut samples) = (System::new().ok()?, Networks::new().ok()?, Vec::new());
+    let gpus = hardware::Telemetry::open();
     let goes_on = |seconds| stop.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout);
     loop {
         system.refresh_cpu_usage();
@@ -46,6 +47,9 @@ fn sample(Sampling { duration, interval }: Sampling, stop: &Receiver<()>) -> Opt
                         json!(bytes as f64 / MEBIBYTE / start.elapsed().as_secs_f64()),
                     );
                 }
+            }
+            for (index, gpu) in gpus.read().iter().enumerate() {
+                sample.extend(gpu.readings.iter().map(|(name, value)| (format!("gpu_{name}:{index}"), json!(value))));
             }
             samples.push(sample);
         }

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 /// The nodes that tcp-connectivity tries from each node, so that its figures grow with the fleet and not its square.
 const MOST_TCP_PEERS: usize = 64;
 const TORCH_PORT: u16 = 29500;
+const MEETING_PORTS: Range<usize> = 29600..29700;
 
 /// Processes that one node starts at once.
 #[derive(Clone, Debug, PartialEq)]
@@ -74,16 +75,30 @@ impl Step<'_> {
             Style::Mpi => {
                 let (mut process, mut files) = (self.process(0, Vec::new()), BTreeMap::new());
                 self.launcher(nodes, &mut process, &mut files);
-                process.words.extend(self.command(nodes[0], &mut files).into_iter().chain([record()]));
+                process.words.extend(
+                    self.command(nodes[0], &mut files).into_iter().chain(self.meeting(job, nodes)).chain([record()]),
+                );
                 vec![Task { node: nodes[0], processes: vec![(process, 0..1)], files }]
             }
             Style::Torch => Vec::from_iter(nodes.iter().enumerate().map(|(index, &node)| {
                 let (mut process, mut files) = (self.process(0, self.torchrun(nodes, index)), BTreeMap::new());
-                process.words.extend(self.command(node, &mut files));
+                process.words.extend(self.command(node, &mut files).into_iter().chain(self.meeting(job, nodes)));
                 process.words.push(Word::Output { before: "--json-by-rank=".to_owned(), name: String::new() });
                 Task { node, processes: vec![(process, 0..self.processes)], files }
             })),
         }
+    }
+
+    /// Tells processes that measure together without MPI how to find each other.
+    fn meeting(&self, job: usize, nodes: &[usize]) -> impl Iterator<Item = Word> {
+        let host = if nodes.len() == 1 { "localhost" } else { &self.site.hosts[nodes[0]].address };
+        let port = MEETING_PORTS.start + job % MEETING_PORTS.len();
+        let flags = [
+            format!("--meet={host}:{port}"),
+            format!("--nodes={}", nodes.len()),
+            format!("--per-node={}", self.processes),
+        ];
+        flags.into_iter().filter(|_| self.benchmark.known.is_joint()).map(Word::Text)
     }
 
     fn process(&self, rank: usize, words: Vec<Word>) -> Process {
@@ -148,7 +163,7 @@ impl Step<'_> {
         }
         let takes_time = table.iter().any(|parameter| parameter.name == "time") && settings.find("time").is_none();
         if let duration @ 1.. = settings.get::<u64>("duration")
-            && (takes_time || !is_program)
+            && (if is_program { takes_time } else { table.iter().all(|parameter| parameter.name != "duration") })
         {
             command.push(Word::Text(format!("{}{duration}", key(if is_program { "time" } else { "duration" }))));
         }

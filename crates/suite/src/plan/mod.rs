@@ -142,7 +142,7 @@ fn style(known: Known, mode: &Mode) -> Style {
         _ if known.name() == "ib-traffic" => Style::Pairs,
         (Launch::Local, _) => Style::Local,
         // Such a benchmark sends no messages, so its ranks are plain processes.
-        (Launch::Mpi, Known::Node(_)) if known.is_implemented() => Style::Local,
+        (Launch::Mpi, Known::Node(_)) if !known.is_joint() => Style::Local,
         (Launch::Mpi, _) => Style::Mpi,
         (Launch::Torch, _) => Style::Torch,
     }
@@ -221,9 +221,7 @@ impl Step<'_> {
     /// Why a node cannot take part, if it cannot.
     pub fn lacks(&self, node: &NodeInfo) -> Option<String> {
         let hardware = match self.benchmark.known {
-            Known::Node(benchmark) => {
-                benchmark.body.as_ref().and_then(|body| (body.lacks)(&self.benchmark.settings, node))
-            }
+            Known::Node(benchmark) => (benchmark.body.lacks)(&self.benchmark.settings, node),
             _ => None,
         };
         hardware.or(match self.style {
@@ -238,9 +236,7 @@ impl Step<'_> {
     /// About how long one job takes.
     pub fn seconds(&self) -> f64 {
         match self.benchmark.known {
-            Known::Node(benchmark) => {
-                benchmark.body.as_ref().map_or(0.0, |body| (body.seconds)(&self.benchmark.settings))
-            }
+            Known::Node(benchmark) => (benchmark.body.seconds)(&self.benchmark.settings),
             Known::Program(program) => program.seconds,
             Known::Foreign(_) => 0.0,
         }

@@ -6,14 +6,18 @@
 // HIP before 6.0 has an enum of this name with fewer values.
 #define hipDataType hipDataType6
 #define HIP_R_32F hipDataType6(0)
+#define HIP_R_64F hipDataType6(1)
 #define HIP_R_16F hipDataType6(2)
+#define HIP_R_16BF hipDataType6(14)
+#define HIP_R_8F_E4M3_FNUZ hipDataType6(1000)
 #define HIP_R_8I hipDataType6(3)
 #define HIP_R_32I hipDataType6(10)
 enum hipDataType6 : int {};
 
 enum hipblasStatus_t { HIPBLAS_STATUS_SUCCESS = 0, HIPBLAS_STATUS_NOT_SUPPORTED = 7 };
 enum hipblasOperation_t { HIPBLAS_OP_N = 111, HIPBLAS_OP_T = 112 };
-enum hipblasComputeType_t { HIPBLAS_COMPUTE_32F = 2, HIPBLAS_COMPUTE_32I = 9 };
+enum hipblasComputeType_t { HIPBLAS_COMPUTE_32F = 2, HIPBLAS_COMPUTE_64F = 7, HIPBLAS_COMPUTE_32I = 9 };
+enum hipblasLtMatrixLayoutAttribute_t { HIPBLASLT_MATRIX_LAYOUT_BATCH_COUNT = 0, HIPBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET = 1 };
 enum hipblasLtMatmulDescAttributes_t { HIPBLASLT_MATMUL_DESC_TRANSA = 0, HIPBLASLT_MATMUL_DESC_TRANSB = 1 };
 enum hipblasLtMatmulPreferenceAttributes_t { HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES = 1 };
 
@@ -24,6 +28,7 @@ struct hipblasLtMatmulHeuristicResult_t { hipblasLtMatmulAlgo_t algo; uint64_t o
 extern "C" {
 hipblasStatus_t hipblasLtCreate(hipblasLtHandle_t *), hipblasLtDestroy(hipblasLtHandle_t),
     hipblasLtMatrixLayoutCreate(hipblasLtMatrixLayout_t *, hipDataType, uint64_t, uint64_t, int64_t),
+    hipblasLtMatrixLayoutSetAttribute(hipblasLtMatrixLayout_t, hipblasLtMatrixLayoutAttribute_t, const void *, size_t),
     hipblasLtMatrixLayoutDestroy(hipblasLtMatrixLayout_t),
     hipblasLtMatmulDescCreate(hipblasLtMatmulDesc_t *, hipblasComputeType_t, hipDataType),
     hipblasLtMatmulDescSetAttribute(hipblasLtMatmulDesc_t, hipblasLtMatmulDescAttributes_t, const void *, size_t),

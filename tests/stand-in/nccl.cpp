@@ -1,0 +1,120 @@
+// NCCL and RCCL. Ranks pass their data through files, in a folder that the unique id names.
+#include <nccl.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include "device.h"
+#include "numbers.h"
+using namespace stand_in;
+
+struct ncclComm {
+    std::string folder;
+    int rank, ranks, device;
+    std::map<int, long> sent, received;
+};
+
+namespace {
+
+int depth, communicators;
+// The receives of the open group, which follow all its sends.
+std::vector<std::function<void()>> deferred;
+
+Format format(ncclDataType_t type) {
+    const std::map<ncclDataType_t, Format> known{{ncclInt8, I8},     {ncclUint8, I8},    {ncclInt32, I32},   {ncclInt64, I64},
+                                                 {ncclFloat16, F16}, {ncclFloat32, F32}, {ncclFloat64, F64}, {ncclBfloat16, BF16}};
+    return RULE(known.count(type)), known.at(type);
+}
+
+std::string path(ncclComm_t comm, int from, int to, long number) {
+    return comm->folder + "/" + std::to_string(from) + "-" + std::to_string(to) + "-" + std::to_string(number);
+}
+
+// Queues work on the communicator's device, which need not be the current one.
+void queue(ncclComm_t comm, void *stream, std::function<void()> work) {
+    RULE(depth > 0 || communicators == 1);
+    const int before = std::exchange(current, comm->device);
+    enqueue(stream, work), current = before;
+}
+
+void send(ncclComm_t comm, void *stream, int peer, const void *from, size_t offset, size_t bytes) {
+    queue(comm, stream, [=] {
+        const std::string name = path(comm, comm->rank, peer, comm->sent[peer]++);
+        std::ofstream(name + "+").write(backing((char *)from + offset, bytes), bytes);
+        rename((name + "+").c_str(), name.c_str());
+    });
+}
+
+// Writes the message of one peer, or the sum of several peers'.
+void receive(ncclComm_t comm, void *stream, int first, int last, void *to, size_t offset, size_t count, Format type) {
+    const auto work = [=] {
+        char *target = backing((char *)to + offset, count * type.bytes);
+        for (int peer = first; peer <= last; peer++) {
+            const std::string name = path(comm, peer, comm->rank, comm->received[peer]++);
+            for (int waits = 0; access(name.c_str(), R_OK) != 0; waits++)
+                if (RULE(waits < 300'000 && "every rank takes part"); !advance_another()) usleep(200);
+            std::ostringstream data;
+            data << std::ifstream(name).rdbuf(), unlink(name.c_str());
+            const std::string message = data.str();
+            RULE(message.size() == count * type.bytes);
+            if (peer == first) memcpy(target, message.data(), message.size());
+            for (size_t at = 0; peer > first && at < count; at++) type.write(target, at, type.read(target, at) + type.read(message.data(), at));
+        }
+        if (has_fault("flip") && count * type.bytes >= 256) target[count * type.bytes - 1] ^= 0x20;
+    };
+    depth ? deferred.push_back([=] { queue(comm, stream, work); }) : queue(comm, stream, work);
+}
+
+// Every rank sends to every rank: part `peer` when `scatters`, and else all.
+void send_to_all(ncclComm_t comm, void *stream, const void *from, size_t bytes, bool scatters) {
+    for (int peer = 0; peer < comm->ranks; peer++) send(comm, stream, peer, from, scatters * peer * bytes, bytes);
+}
+
+}  // namespace
+
+ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
+    snprintf(id->internal, sizeof id->internal, "%s/stand-in-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+    return RULE(mkdtemp(id->internal)), ncclSuccess;
+}
+ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
+    RULE(current >= 0 && rank < ranks && (++communicators == 1 || depth > 0));
+    return *comm = new ncclComm{id.internal, rank, ranks, current}, ncclSuccess;
+}
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return communicators--, delete comm, ncclSuccess; }
+ncclResult_t ncclGroupStart() { return depth++, ncclSuccess; }
+ncclResult_t ncclGroupEnd() {
+    for (auto &work : std::exchange(deferred, {})) work();
+    return RULE(depth-- == 1), ncclSuccess;
+}
+
+ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+    RULE(op == ncclSum), send_to_all(comm, stream, from, count * format(type).bytes, false);
+    return receive(comm, stream, 0, comm->ranks - 1, to, 0, count, format(type)), ncclSuccess;
+}
+ncclResult_t ncclReduceScatter(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, ncclComm_t comm, cudaStream_t stream) {
+    RULE(op == ncclSum), send_to_all(comm, stream, from, count * format(type).bytes, true);
+    return receive(comm, stream, 0, comm->ranks - 1, to, 0, count, format(type)), ncclSuccess;
+}
+ncclResult_t ncclReduce(const void *from, void *to, size_t count, ncclDataType_t type, ncclRedOp_t op, int root, ncclComm_t comm, cudaStream_t stream) {
+    RULE(op == ncclSum), send(comm, stream, root, from, 0, count * format(type).bytes);
+    if (comm->rank == root) receive(comm, stream, 0, comm->ranks - 1, to, 0, count, format(type));
+    return ncclSuccess;
+}
+ncclResult_t ncclBroadcast(const void *from, void *to, size_t count, ncclDataType_t type, int root, ncclComm_t comm, cudaStream_t stream) {
+    if (comm->rank == root) send_to_all(comm, stream, from, count * format(type).bytes, false);
+    return receive(comm, stream, root, root, to, 0, count, format(type)), ncclSuccess;
+}
+ncclResult_t ncclAllGather(const void *from, void *to, size_t count, ncclDataType_t type, ncclComm_t comm, cudaStream_t stream) {
+    send_to_all(comm, stream, from, count * format(type).bytes, false);
+    for (int peer = 0; peer < comm->ranks; peer++) receive(comm, stream, peer, peer, to, peer * count * format(type).bytes, count, format(type));
+    return ncclSuccess;
+}
+ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
+    return RULE(depth > 0), send(comm, stream, peer, from, 0, count * format(type).bytes), ncclSuccess;
+}
+ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
+    return RULE(depth > 0), receive(comm, stream, peer, peer, to, 0, count, format(type)), ncclSuccess;
+}
