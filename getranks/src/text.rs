@@ -41,12 +41,12 @@ pub fn share(text: &str) -> std::result::Result<f64, &'static str> {
 }
 
 /// The number of the line that holds a byte.
-pub(crate) fn line_of(text: &str, offset: usize) -> usize {
+pub fn line_of(text: &str, offset: usize) -> usize {
     1 + text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
 }
 
 /// Reads TOML whose keys may be in any case.
-pub(crate) fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
+pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     if text.len() > MAX_DOCUMENT_BYTES {
         return Err(too_large(MAX_DOCUMENT_BYTES));
     }

@@ -68,6 +68,13 @@ impl Groups {
         (count > 1 && is_clear).then_some(Self { of_node, count, metric })
     }
 
+    /// The nodes, group by group.
+    pub fn order(&self) -> Vec<usize> {
+        let mut order = Vec::from_iter(0..self.of_node.len());
+        order.sort_by_key(|&node| self.of_node[node].unwrap_or(usize::MAX));
+        order
+    }
+
     /// Each group's hosts, folded.
     pub fn host_lists(&self, hosts: &[String]) -> Vec<String> {
         let mut lists = vec![Vec::new(); self.count];

@@ -10,4 +10,4 @@ mod scan;
 
 pub use blame::{Diagnosis, Peers, Suspect, diagnose};
 pub use groups::Groups;
-pub use scan::{Figures, Scan};
+pub use scan::{Figures, Map, Scan};

@@ -122,7 +122,7 @@ fn scan(root: &mut Root, flags: &Flags, control: &SimpleCommunicator, probe: &mu
                 let ((root, scan), start) = (&mut *lock(), Instant::now());
                 scan.add_round(&figures);
                 if start >= next_save {
-                    report::record_figures(root, scan);
+                    report::record_figures(root, scan, None);
                     root.save_unfinished(&format!("only {} of {rounds} rounds had run", scan.rounds()));
                     next_save = start + WORK_PER_SAVE * start.elapsed();
                 }

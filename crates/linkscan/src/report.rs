@@ -2,31 +2,18 @@
 
 use getranks::hostlist;
 use harness::Root;
-use linkscan::{Diagnosis, Peers, Scan, Suspect};
+use linkscan::{Diagnosis, Groups, Peers, Scan, Suspect};
 use record::{Better, Fields, Measurement, fields, json};
 
-/// A larger scan's matrix is left out of the record, which then has each node's medians only.
-const MOST_MATRIX_NODES: usize = 256;
 const MOST_ALTERNATIVES: usize = 3;
 
-/// Puts the figures so far in the record.
-pub fn record_figures(root: &mut Root, scan: &Scan) {
-    let matrix = |pick: fn((usize, f64, f64)) -> f64| {
-        let rows = (0..scan.nodes()).filter(|_| scan.nodes() <= MOST_MATRIX_NODES).map(|node| {
-            let mut row = vec![None; scan.nodes()];
-            scan.row(node).for_each(|entry| row[entry.0] = Some(pick(entry) as f32));
-            row
-        });
-        let medians = (0..scan.nodes()).map(|node| {
-            let mut values = Vec::from_iter(scan.row(node).map(pick));
-            values.sort_by(f64::total_cmp);
-            values.get(values.len() / 2).copied()
-        });
-        json!({"medians": Vec::from_iter(medians), "matrix": Some(Vec::from_iter(rows)).filter(|rows| !rows.is_empty())})
-    };
-    root.record.details.extend(
-        fields! {"rounds": scan.rounds(), "bandwidth": matrix(|entry| entry.1), "latency": matrix(|entry| entry.2)},
-    );
+/// Puts the figures so far in the record, with the nodes in the order of the topology or else of their groups.
+pub fn record_figures(root: &mut Root, scan: &Scan, groups: Option<&Groups>) {
+    let topology = root.site.topology();
+    let order =
+        groups.filter(|_| !topology.is_known()).map_or_else(|| topology.fabric.hosts_by_locality(), Groups::order);
+    let map = scan.map(&order, root.layout().hosts());
+    root.record.details.extend(fields! {"rounds": scan.rounds(), "map": map});
 }
 
 fn usual(root: &mut Root, peers: &Peers, bytes: usize) {
@@ -64,7 +51,7 @@ fn line(Suspect { kind, name, evidence, or }: &Suspect) -> String {
 /// Prints and records what a scan shows.
 pub fn publish(root: &mut Root, scan: &Scan, diagnosis: &Diagnosis, bytes: usize) {
     let hosts = root.layout().hosts().to_vec();
-    record_figures(root, scan);
+    record_figures(root, scan, diagnosis.groups.as_ref());
     if let Some(groups) = &diagnosis.groups {
         let lists = groups.host_lists(&hosts);
         let more = if lists.len() > 8 { " ..." } else { "" };

@@ -8,6 +8,8 @@ use std::sync::Arc;
 pub type Level = u16;
 const STEPS: f64 = 1024.0;
 const UNITY: f64 = 32768.0;
+/// Along a map's side.
+const MOST_CELLS: usize = 256;
 
 /// The levels between two figures of this ratio.
 pub fn steps(ratio: f64) -> f64 {
@@ -151,11 +153,32 @@ impl Scan {
         }
     }
 
-    /// A node's partners, each with the GB/s sent to it and the latency in µs.
-    pub fn row(&self, node: usize) -> impl Iterator<Item = (usize, f64, f64)> {
-        self.pairs_of(node).map(move |pair| {
-            let [bandwidth, latency] = self.levels[pair.round][node].map(f64::from);
-            (pair.nodes[1], Metric::Bandwidth.value(bandwidth), Metric::Latency.value(latency))
-        })
+    /// The figures as a map, with the nodes in this order.
+    pub fn map(&self, order: &[usize], hosts: &[String]) -> Map {
+        let (per_cell, mut cell_of) = (order.len().div_ceil(MOST_CELLS), vec![0; order.len()]);
+        order.iter().enumerate().for_each(|(place, &node)| cell_of[node] = place / per_cell);
+        let side = order.len().div_ceil(per_cell);
+        let mut worst = vec![vec![[Level::MAX; 2]; side]; side];
+        for Pair { round, nodes: [a, b] } in self.pairs() {
+            for (from, to) in [(a, b), (b, a)] {
+                let cell = &mut worst[cell_of[from]][cell_of[to]];
+                *cell = [0, 1].map(|which| cell[which].min(self.levels[round][from][which]));
+            }
+        }
+        let values = |which: usize, metric: Metric| {
+            let value = |cell: &[Level; 2]| (cell[which] < Level::MAX).then(|| metric.value(cell[which].into()) as f32);
+            worst.iter().map(|row| row.iter().map(value).collect()).collect()
+        };
+        let hosts = order.iter().map(|&node| hosts[node].clone()).collect();
+        Map { hosts, per_cell, bandwidth: values(0, Metric::Bandwidth), latency: values(1, Metric::Latency) }
     }
+}
+
+/// A scan's figures from row to column. On a large machine a cell spans several nodes, and has their worst.
+#[derive(serde::Serialize)]
+pub struct Map {
+    hosts: Vec<String>,
+    per_cell: usize,
+    bandwidth: Vec<Vec<Option<f32>>>,
+    latency: Vec<Vec<Option<f32>>>,
 }

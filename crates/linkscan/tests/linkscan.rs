@@ -10,7 +10,7 @@ const BRIEFLY: &str = "--sizes 1K --time 0.005 --tolerance 99.9%";
 fn every_pair_is_measured_both_ways() {
     let outcome = Job::on_hosts(LINKSCAN, "a a b c d e").args(BRIEFLY).run();
     let record = outcome.ended(0);
-    let matrix = record.details["bandwidth"]["matrix"].as_array().unwrap();
+    let matrix = record.details["map"]["bandwidth"].as_array().unwrap();
     assert!((0..25).all(|at| (matrix[at / 5][at % 5].as_f64() > Some(0.0)) == (at / 5 != at % 5)), "{matrix:?}");
     assert!(record.details["rounds"] == 5 && outcome.lines().ends_with(&["No suspects"]));
     assert_eq!(Job::new(LINKSCAN, 2).run().ended(0).skipped[0].reason, "needs 2 nodes");

@@ -2,7 +2,7 @@
 
 use hardware::{Sysfs, fold_cpus, machine, text};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use sysinfo::System;
 
@@ -17,6 +17,8 @@ pub struct NodeInfo {
     pub hostname: String,
     /// Shakedown's version and commit there.
     pub shakedown: String,
+    /// What compiled it.
+    pub compiler: String,
     /// The distribution.
     pub os: String,
     /// The kernel's release.
@@ -31,6 +33,8 @@ pub struct NodeInfo {
     pub allowed_cpus: String,
     /// The cores among those.
     pub allowed_cores: usize,
+    /// The first CPU's caches.
+    pub caches: Vec<String>,
     /// The policy for CPU clocks.
     pub governor: Option<String>,
     /// The policy for transparent huge pages.
@@ -51,6 +55,8 @@ pub struct NodeInfo {
     pub interfaces: Vec<Device>,
     /// Block devices that have hardware.
     pub disks: Vec<Device>,
+    /// The types of the mounted file systems that are on a disk or a server.
+    pub file_systems: BTreeSet<String>,
     /// Where each of the tools that were found is.
     pub tools: BTreeMap<String, PathBuf>,
     /// `mpirun`, or what `MPIRUN` names.
@@ -102,6 +108,17 @@ fn attributes(folder: &std::path::Path, files: &[&str]) -> BTreeMap<String, Stri
     files.iter().filter_map(read).collect()
 }
 
+fn cache(folder: &std::path::Path) -> Option<String> {
+    let [level, kind, size] = ["level", "type", "size"].map(|file| text(&folder.join(file)));
+    Some(format!("L{} {} {}", level?, kind?.to_lowercase(), size?))
+}
+
+/// The type in a line of `/proc/mounts`, unless it is the kernel's own.
+fn file_system(line: &str) -> Option<String> {
+    let [source, _, kind, ..] = Vec::from_iter(line.split(' '))[..] else { return None };
+    (source.contains('/') || ["gpfs", "beegfs", "wekafs", "zfs"].contains(&kind)).then(|| kind.to_owned())
+}
+
 impl NodeInfo {
     /// This node.
     pub fn here() -> Self {
@@ -120,7 +137,15 @@ impl NodeInfo {
             Vec::from_iter(real.map(|(name, path)| device(name, path, files)))
         };
         let pci = ["vendor", "device", "numa_node", "current_link_speed", "current_link_width"];
-        let port = ["board_id", "fw_ver", "ports/1/state", "ports/1/rate", "ports/1/link_layer", "device/numa_node"];
+        let port = [
+            "board_id",
+            "fw_ver",
+            "ports/1/state",
+            "ports/1/rate",
+            "ports/1/link_layer",
+            "device/numa_node",
+            "device/current_link_width",
+        ];
         let adapter = |name: String| device(name.clone(), sysfs.path("class/infiniband").join(name), &port);
         let chosen = |choices: String| Some(choices.split_once('[')?.1.split_once(']')?.0.to_owned());
         Self {
@@ -133,6 +158,9 @@ impl NodeInfo {
             cores: System::physical_core_count().unwrap_or(0),
             allowed_cpus: fold_cpus(&hardware::allowed_cpus()),
             allowed_cores: sysfs.one_of_each_core(&hardware::allowed_cpus()).len(),
+            compiler: record::COMPILER.to_owned(),
+            caches: sysfs.list("devices/system/cpu/cpu0/cache").iter().filter_map(|(_, path)| cache(path)).collect(),
+            file_systems: text("/proc/mounts".as_ref()).unwrap_or_default().lines().filter_map(file_system).collect(),
             governor: text(&sysfs.path("devices/system/cpu/cpu0/cpufreq/scaling_governor")),
             huge_pages: text(&sysfs.path("kernel/mm/transparent_hugepage/enabled")).and_then(chosen),
             memory_bytes: machine::total_memory(),

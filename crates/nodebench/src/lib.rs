@@ -170,6 +170,11 @@ impl Run<'_> {
     }
 }
 
+fn settings_in_environment() -> std::collections::BTreeMap<String, String> {
+    let all = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    all.filter(|(name, _)| record::is_setting(name)).collect()
+}
+
 fn number_in(variables: &[&str]) -> Result<Option<usize>> {
     let set = variables.iter().find_map(|name| Some((name, std::env::var(name).ok()?)));
     set.map(|(name, text)| text.parse().with_context(|| format!("{name}={text} is not a count"))).transpose()
@@ -191,6 +196,7 @@ impl Benchmark {
             ranks_per_host: vec![1],
             host_source: "hostname".to_owned(),
             cpu: machine::cpu_model(),
+            environment: settings_in_environment(),
             binding: vec![hardware::fold_cpus(&hardware::allowed_cpus())],
             ..record::Job::starting(std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect())
         };

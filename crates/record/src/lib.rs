@@ -20,6 +20,9 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The commit that it was built from, or `unknown`.
 pub const COMMIT: &str = env!("SHAKEDOWN_COMMIT");
 
+/// What compiled it.
+pub const COMPILER: &str = env!("SHAKEDOWN_COMPILER");
+
 /// The present moment, in RFC 3339 form and UTC.
 pub fn now() -> String {
     jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()

@@ -3,10 +3,11 @@
 mod benchmark;
 mod bind;
 mod node;
+mod report;
 mod result;
 mod run;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -25,6 +26,13 @@ enum Command {
     /// Diagnose or summarise results, or make a baseline of them
     #[command(subcommand)]
     Result(result::Command),
+    /// Write a report on a folder of results: score, acceptance, plots and disclosure
+    Report(report::Flags),
+    /// Print a shell's script that completes these commands
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Run a rank next to its own GPU, NUMA node and network adapter
     Bind(bind::Flags),
     /// Serve one order of `shakedown run` on this node
@@ -45,6 +53,13 @@ fn main() -> ExitCode {
         Command::Benchmark(command) => benchmark::run(&command),
         Command::Node(command) => node::run(&command),
         Command::Result(command) => result::run(&command),
+        Command::Report(flags) => report::run(flags),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "shakedown", &mut script);
+            print(String::from_utf8_lossy(&script));
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Bind(flags) => bind::run(&flags),
         Command::Agent => suite::agent::serve().map(|()| ExitCode::SUCCESS),
     };

@@ -20,6 +20,7 @@ use std::sync::{Mutex, MutexGuard};
 
 /// The version of the folder's format that this release writes.
 const FORMAT: u32 = 1;
+const FINISHED: &str = "finished.txt";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
 
 /// `run.json`: what was asked for.
@@ -49,7 +50,7 @@ impl Request {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("run.json");
         let read = || anyhow::Ok(serde_json::from_slice::<Self>(&fs::read(&path)?)?);
-        let request = read().with_context(|| format!("there is no run to resume: {}", path.display()))?;
+        let request = read().with_context(|| format!("there is no run: {}", path.display()))?;
         ensure!(request.format <= FORMAT, "{} is from a later release of Shakedown", path.display());
         Ok(request)
     }
@@ -84,7 +85,34 @@ fn component(name: &str) -> String {
     escaped.strip_prefix('.').map_or(escaped.clone(), |rest| format!("%2E{rest}"))
 }
 
+/// The latest entry for each job, and the bytes of the lines that are whole.
+fn journal(path: &Path) -> Result<(BTreeMap<[usize; 3], Entry>, usize)> {
+    let bytes = fs::read(path).with_context(|| path.display().to_string())?;
+    // A line that a kill or a full disk cut short is of a job that is not done.
+    let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+    let entry = |(line, number): (&[u8], usize)| {
+        let entry: Entry = serde_json::from_slice(line).with_context(|| format!("{}:{number}", path.display()))?;
+        Ok((entry.key, entry))
+    };
+    Ok((bytes[..whole].split_inclusive(|&byte| byte == b'\n').zip(1..).map(entry).collect::<Result<_>>()?, whole))
+}
+
+/// The jobs of a folder that are done.
+pub fn read_journal(folder: &Path) -> Result<BTreeMap<[usize; 3], Entry>> {
+    journal(&folder.join("jobs.jsonl")).map(|(entries, _)| entries)
+}
+
+/// Whether a folder's run came to its end.
+pub fn is_finished(folder: &Path) -> bool {
+    folder.join(FINISHED).exists()
+}
+
 impl Folder {
+    /// Notes that the run came to its end.
+    pub fn finish(&self) -> Result<()> {
+        Ok(record::replace(&self.path.join(FINISHED), record::now() + "\n")?)
+    }
+
     /// Starts a run in a folder that is new or empty.
     pub fn create(path: &Path, request: &Request) -> Result<Self> {
         fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))?;
@@ -110,15 +138,8 @@ impl Folder {
             "another run is using {}",
             path.display()
         );
-        let bytes = fs::read(&name)?;
-        // A line that a kill or a full disk cut short is of a job that is not done.
-        let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+        let (entries, whole) = journal(&name)?;
         file.set_len(whole as u64)?;
-        let mut entries = BTreeMap::new();
-        for (line, number) in bytes[..whole].split_inclusive(|&byte| byte == b'\n').zip(1..) {
-            let entry: Entry = serde_json::from_slice(line).with_context(|| format!("{}:{number}", name.display()))?;
-            entries.insert(entry.key, entry);
-        }
         Ok(Self { path: path.to_owned(), journal: Mutex::new(Journal { file, entries }) })
     }
 

@@ -8,6 +8,7 @@ use crate::rules::without_rank;
 use crate::{Cell, Data, Table};
 use getranks::hostlist;
 use record::Better;
+pub use series::is_judged;
 use series::{Part, Series, median};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 

@@ -5,6 +5,7 @@ use crate::rules::without_rank;
 use record::Better;
 use regex_lite::Regex;
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 /// Words in SuperBench's names. The first list that has one decides.
 const DIRECTIONS: [(Better, &[&str]); 2] = [
@@ -67,6 +68,12 @@ pub fn median(values: &mut [f64]) -> f64 {
     *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
 }
 
+/// Whether a metric, named without its rank, is steady enough to judge a part or a machine by.
+pub fn is_judged(name: &str) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(UNJUDGED).expect("the pattern is valid"));
+    !PATTERN.is_match(name)
+}
+
 fn direction(name: &str) -> Option<Better> {
     let metric = name.rsplit('/').next().unwrap_or_default().to_lowercase();
     let words = Vec::from_iter(metric.split(|c: char| !c.is_ascii_alphanumeric()));
@@ -76,7 +83,7 @@ fn direction(name: &str) -> Option<Better> {
 /// The figures that have a direction, by name.
 pub fn all(data: &Data) -> Vec<Series> {
     let pattern = |text: &str| Regex::new(text).expect("the pattern is valid");
-    let (unjudged, run, pair) = (pattern(UNJUDGED), pattern(r"/\d+/"), pattern(r"^(.*)_\d+_\d+:([^/]+_[^/]+)$"));
+    let (run, pair) = (pattern(r"/\d+/"), pattern(r"^(.*)_\d+_\d+:([^/]+_[^/]+)$"));
     let nodes = HashMap::<_, _>::from_iter(data.nodes.iter().map(String::as_str).zip(0..));
     let ends = |hosts: &str| {
         hosts.match_indices('_').find_map(|(at, _)| Some([*nodes.get(&hosts[..at])?, *nodes.get(&hosts[at + 1..])?]))
@@ -89,7 +96,7 @@ pub fn all(data: &Data) -> Vec<Series> {
             Some(notes) => notes.metrics.get(&column.name).map(|sense| (sense.unit.as_str(), sense.better)),
             None => direction(bare).map(|better| ("", better)),
         };
-        let Some((unit, better)) = sense.filter(|_| !unjudged.is_match(bare)) else { continue };
+        let Some((unit, better)) = sense.filter(|_| is_judged(bare)) else { continue };
         let rank = column.name[bare.len()..].trim_start_matches(':').parse().ok();
         let link = pair.captures(bare).and_then(|found| Some((found.get(1)?.as_str(), ends(&found[2])?)));
         let name = run.replace(link.map_or(bare, |link| link.0), "/").into_owned();

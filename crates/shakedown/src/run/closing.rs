@@ -11,29 +11,24 @@ use suite::summary::{Summary, troubles};
 const MOST_FIGURES: usize = 8;
 const MOST_WARNINGS: usize = 20;
 
-/// Four significant digits, or all those before the point.
-fn rounded(value: f64) -> String {
-    format!("{value:.*}", if value == 0.0 { 0 } else { (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize })
-}
-
 fn figures(summary: &Summary) -> String {
     let (mut shown, mut rows) = (HashMap::<&str, usize>::new(), Vec::new());
     for (metric, mut values) in summary.figures() {
+        let Some((unit, _)) = metric.sense.as_ref().filter(|_| analysis::peers::is_judged(&metric.name)) else {
+            continue;
+        };
         let count = shown.entry(metric.name.split('/').next().unwrap_or_default()).or_default();
         *count += 1;
-        if let Some((unit, _)) =
-            metric.sense.as_ref().filter(|_| *count <= MOST_FIGURES && !metric.name.contains("_time_m"))
-        {
+        if *count <= MOST_FIGURES {
             values.sort_by(f64::total_cmp);
-            let [least, median, greatest] = [0, values.len() / 2, values.len() - 1].map(|at| rounded(values[at]));
+            let [least, median, greatest] =
+                [0, values.len() / 2, values.len() - 1].map(|at| report::digits(values[at], 4));
             let spread = if values.len() > 1 {
                 format!("  (median of {} nodes, {least} to {greatest})", values.len())
             } else {
                 String::new()
             };
             rows.push((&metric.name, format!("{median:>10} {unit}{spread}")));
-        } else if *count <= MOST_FIGURES {
-            *count -= 1;
         }
     }
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
