@@ -6,23 +6,31 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, DIE };
+enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, SIGNAL };
 static enum fault fault;
 static int rank, size;
 static double slowdown;
 static MPI_Comm copy = MPI_COMM_NULL;
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "die"};
+    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "signal"};
     int status = PMPI_Init_thread(argc, argv, required, provided);
-    for (enum fault each = FLIP; each <= DIE; each++)
+    for (enum fault each = FLIP; each <= SIGNAL; each++)
         if (getenv("FAULT") && !strcmp(getenv("FAULT"), names[each])) fault = each;
     if (fault == NONE) abort();
     if (fault == SLOW_COPY) slowdown = atof(getenv("SLOWDOWN"));
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    /* signal: half a second from now, rank VICTIM gets the signal whose number is SIGNAL. */
+    if (fault == SIGNAL && rank == atoi(getenv("VICTIM"))) {
+        struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = atoi(getenv("SIGNAL"))};
+        timer_t timer;
+        if (timer_create(CLOCK_MONOTONIC, &event, &timer)) abort();
+        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 500000000}, NULL);
+    }
     return status;
 }
 
@@ -53,12 +61,11 @@ static void spin(double seconds) {
     for (double end = PMPI_Wtime() + seconds; PMPI_Wtime() < end;) {}
 }
 
-/* flip: one bit of the last byte that a rank receives. die: the last rank is killed in its 50th call. */
+/* flip: one bit of the last byte that a rank receives. */
 static void received(void *buffer, int count, MPI_Datatype type, int victim) {
-    static int calls;
     if (fault == FLIP && rank == victim && count > 0 && is_payload(type))
         ((char *)buffer)[(size_t)count * (type == MPI_DOUBLE ? 8 : 1) - 1] ^= 1;
-    if (fault == DIE && rank == size - 1 && ++calls == 50) raise(SIGKILL);
+    
 }
 
 static int ranks_of(MPI_Comm comm) {

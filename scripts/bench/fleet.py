@@ -23,15 +23,22 @@ def write(path: Path, value: Any) -> None:
     path.write_text(json.dumps(value))
 
 
+def keep(folder: Path, key: list[int], benchmark: str, host: str, record: Any) -> str:
+    """Writes a record, and returns its job's line."""
+    file = f"nodes/{host}/{benchmark}/run0-rank0.json"
+    write(folder / file, record)
+    return json.dumps({"key": key, "benchmark": benchmark, "records": [{"file": file, "place": host}]}) + "\n"
+
+
 def invent(folder: Path, count: int) -> None:
     noise, hosts, slow = random.Random(1), [f"n{number:05}" for number in range(count)], count // 3
-    lines = []
+    lines, jobs = [], []
     for number, host in enumerate(hosts):
         values = {f"m{metric}_bw": noise.gauss(100, 1) * (0.6 if number == slow and metric < 3 else 1) for metric in range(METRICS)}
         lines.append(json.dumps({"node": host} | {f"bench/{name}": value for name, value in values.items()}) + "\n")
         results = [{"case": name, "metric": "rate", "unit": "GB/s", "better": "higher", "value": v} for name, v in values.items()]
         record = {"schema": 1, "benchmark": "bench", "job": {"hosts": [host]}, "topology": {"source": "none"}, "results": results}
-        write(folder / "nodes" / host / "bench/run0-rank0.json", record)
+        jobs.append(keep(folder, [0, 0, number], "bench", host, record))
         write(folder / "nodes" / host / "sys_info.json", {"hostname": host, "memory_bytes": (480 if number == slow else 512) << 30})
 
     per_cell = -(-count // CELLS)
@@ -39,11 +46,11 @@ def invent(folder: Path, count: int) -> None:
     rates = [[noise.gauss(24, 0.3) * (0.3 if slow // per_cell in (a, b) else 1) for b in cells] for a in cells]
     delays = [[noise.gauss(1.2 if a // 25 == b // 25 else 1.9, 0.03) for b in cells] for a in cells]
     scan = {"map": {"hosts": hosts, "per_cell": per_cell, "bandwidth": rates, "latency": delays}, "results": []}
-    write(folder / "nodes" / hosts[0] / "linkscan/run0-rank0.json", record | scan)
+    jobs.append(keep(folder, [1, 0, 0], "linkscan", hosts[0], record | scan))
     config = {"name": "invented", "text": "", "overrides": [], "directory": "/"}
     write(folder / "run.json", {"format": 1, "started": "", "shakedown": "", "config": config, "hosts": [{"name": h} for h in hosts]})
     write(folder / "baseline.json", {f"bench/m{metric}_bw": 100 for metric in range(METRICS)})
-    for name, text in (("results-summary.jsonl", "".join(lines)), ("jobs.jsonl", ""), ("finished.txt", "")):
+    for name, text in (("results-summary.jsonl", "".join(lines)), ("jobs.jsonl", "".join(jobs)), ("finished.txt", "")):
         (folder / name).write_text(text)
     (folder / "rules.yaml").write_text(RULES)
 

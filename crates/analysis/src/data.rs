@@ -51,14 +51,17 @@ pub struct Sense {
     pub better: Better,
 }
 
+/// A part that a benchmark's record blames.
 #[derive(Debug, Deserialize)]
 pub struct Blamed {
-    pub benchmark: String,
-    pub kind: String,
-    pub name: String,
-    pub evidence: String,
+    /// Only the notes have it.
     #[serde(default)]
-    pub or: Vec<String>,
+    pub(crate) benchmark: String,
+    pub(crate) kind: String,
+    pub(crate) name: String,
+    pub(crate) evidence: String,
+    #[serde(default)]
+    pub(crate) or: Vec<String>,
 }
 
 /// A fleet's results.
@@ -114,8 +117,8 @@ impl Data {
                 "line {number} is past the limit of {} MiB",
                 MOST_LINE_BYTES >> 20
             );
-            let text = String::from_utf8_lossy(&bytes);
-            let line = text.trim_start_matches('\u{feff}').trim();
+            let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+            let line = text.trim();
             let mut warn = |warning: String| {
                 troubles += 1;
                 data.warnings.extend((troubles <= MOST_WARNINGS).then(|| format!("{file}:{number}: {warning}")));

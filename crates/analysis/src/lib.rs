@@ -8,5 +8,5 @@ pub mod peers;
 pub mod rules;
 mod table;
 
-pub use data::{Baseline, Data, read_baseline};
+pub use data::{Baseline, Blamed, Data, read_baseline};
 pub use table::{Cell, Format, Table, rounded};

@@ -129,7 +129,7 @@ impl Table {
 }
 
 /// A kind of file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
     /// A sheet for each table.
     Excel,
@@ -155,13 +155,9 @@ fn json_name(name: &str) -> &str {
 }
 
 impl Format {
-    /// Each, by the name that the command line takes.
-    pub const ALL: [(&str, Self); 5] =
-        [("excel", Self::Excel), ("json", Self::Json), ("jsonl", Self::Jsonl), ("md", Self::Md), ("html", Self::Html)];
-
     /// Its files' extension.
     pub fn extension(self) -> &'static str {
-        if self == Self::Excel { "xlsx" } else { Self::ALL[self as usize].0 }
+        ["xlsx", "json", "jsonl", "md", "html"][self as usize]
     }
 
     /// The bytes of a file of these tables. `digits` rounds the formats that only people read.

@@ -97,3 +97,30 @@ fn a_host_takes_the_blame_for_its_links_and_a_failure_is_evidence() {
     let data = Data::parse((json!(line).to_string() + &String::from_iter(others)).as_bytes(), "links").unwrap();
     assert_eq!(names(&data), ["link a_1 a_7", "host a_4", "host a_9"]);
 }
+
+fn lines(nodes: usize, line: impl Fn(usize) -> Vec<(String, f64)>) -> Data {
+    let text = (0..nodes).map(|node| {
+        let fields = line(node).into_iter().map(|(name, value)| (name, json!(value)));
+        format!("{}\n", json!(Fields::from_iter(fields.chain([("node".to_owned(), json!(format!("n{node}")))]))))
+    });
+    Data::parse(String::from_iter(text).as_bytes(), "lines").unwrap()
+}
+
+#[test]
+fn one_benchmark_makes_no_kind_and_the_worse_of_two_runs_counts() {
+    let run = |run: usize, value: f64| (format!("cpu-stream/{run}/triad_throughput"), value);
+    assert_eq!(names(&lines(64, |node| vec![run(0, 100.0), run(1, if node < 4 { 50.0 } else { 100.0 })])).len(), 4);
+}
+
+#[test]
+fn a_peer_that_a_node_did_not_try_is_not_missing() {
+    let tried =
+        |node| (1..=64).map(|step| (format!("tcp-connectivity/n{}_success_rate", (node + step) % 70), 100.0)).collect();
+    assert!(peers::diagnose(&lines(70, tried), 0.05).is_clean());
+}
+
+#[test]
+fn a_failure_on_most_nodes_names_none_and_is_not_good_news() {
+    let verdict = peers::diagnose(&lines(8, |node| vec![("x/return_code".to_owned(), f64::from(node < 5))]), 0.05);
+    assert!(verdict.suspects.is_empty() && !verdict.is_clean() && verdict.to_string().contains("x failed on most"));
+}

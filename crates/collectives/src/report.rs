@@ -100,6 +100,7 @@ pub fn acceptance(root: &mut Root, lanes: &[Vec<Comparison>]) -> Vec<&'static st
         tests.push(json!({"name": test, "verdict": verdict, "comparisons": comparisons}));
     }
     root.line(if failed.is_empty() { "ACCEPTANCE PASSED" } else { "ACCEPTANCE FAILED" });
+    root.warn((!failed.is_empty()).then(|| format!("ALCF's acceptance failed in {}", failed.join(", "))));
     root.record.details.insert("acceptance".to_owned(), json!({"passed": failed.is_empty(), "tests": tests}));
     failed
 }

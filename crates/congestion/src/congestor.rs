@@ -63,6 +63,7 @@ impl Congestor {
             self.group.barrier();
             let (own, mut most) = ([before.elapsed().as_secs_f64(), f64::from(u8::from(!is_over()))], [0.0; 2]);
             self.group.all_reduce_into(&own[..], &mut most[..], SystemOperation::max());
+            harness::deadline::progress();
             *turns = ((*turns as f64 * BATCH_SECONDS / most[0]) as u64).clamp(1, 2 * *turns);
             if most[1] == 0.0 {
                 return bytes as f64 / start.elapsed().as_secs_f64();

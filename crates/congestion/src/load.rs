@@ -48,10 +48,10 @@ pub fn run(job: &mut Job, seat: Option<[usize; 2]>, budget: Budget, seed: u64) -
 
     for test in UNDER_LOAD {
         let quiet = canary.as_mut().and_then(|canary| canary.measure(test));
-        job.rest();
+        job.rest(canary.is_none());
         let (loaded, rate) =
             active.as_ref().map_or((None, 0.0), |active| under_load(active, test, canary.as_mut(), congestor.as_mut()));
-        job.rest();
+        job.rest(active.is_none());
         job.check("payload", canary.as_mut().and_then(|canary| canary.failure.take()));
         let (quiet, loaded) = job.first(quiet.zip(loaded)).expect("some rank measures");
         job.collect(&(role, rate / MEBIBYTE), |root, rates| {

@@ -81,7 +81,7 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     job.report(|root| root.line(canary::HEADING));
     for test in TESTS {
         let outcome = canary.as_mut().map(|canary| canary.measure(test));
-        job.rest();
+        job.rest(canary.is_none());
         job.check("payload", canary.as_mut().and_then(|canary| canary.failure.take()));
         job.report(|root| match outcome.flatten() {
             Some(timing) => {

@@ -30,6 +30,7 @@ pub struct Sampler<'a> {
 fn reduce<T: Equivalence + Clone>(comm: &SimpleCommunicator, own: &[T], operation: SystemOperation) -> Vec<T> {
     let mut all = own.to_vec();
     comm.all_reduce_into(own, &mut all[..], operation);
+    harness::deadline::progress();
     all
 }
 

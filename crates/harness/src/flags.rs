@@ -43,6 +43,9 @@ pub struct Common {
     /// The most that one case may take
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_hyphen_values = true)]
     time: Option<f64>,
+    /// End the job when it has made no progress for this long [default: 600; for a pair of linkscan, 60]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    pub deadline: Option<u64>,
     /// Where buffers live [default: host; for Sparkler, auto]
     #[arg(long, ignore_case = true)]
     pub device: Option<Device>,

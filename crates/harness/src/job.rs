@@ -79,9 +79,9 @@ impl Job {
         wire::first(&self.world, value)
     }
 
-    /// Waits for every rank, asleep.
-    pub fn rest(&self) {
-        wire::rest(&self.world);
+    /// Waits for every rank, asleep. A rank that has had no part in their work is idle, and has no deadline meanwhile.
+    pub fn rest(&self, is_idle: bool) {
+        crate::deadline::excused_if(is_idle, || wire::rest(&self.world));
     }
 
     /// Turns one rank's failure into every rank's refusal, and names that rank.
@@ -135,7 +135,7 @@ impl Job {
         let color = if part.is_some() { Color::with_value(0) } else { Color::undefined() };
         let team = self.world.split_by_color(color).map(Team::new);
         let result = team.as_ref().zip(part).map(|(team, part)| work(team, part));
-        wire::rest(&self.world);
+        self.rest(result.is_none());
         self.first(result).expect("a team has a member")
     }
 }

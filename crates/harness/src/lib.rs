@@ -11,6 +11,7 @@
 #[allow(unsafe_code)]
 mod buffer;
 mod census;
+pub mod deadline;
 mod exchange;
 mod flags;
 #[allow(unsafe_code)]

@@ -2,7 +2,7 @@
 
 use crate::census::{Census, Report};
 use crate::launch::Launch;
-use crate::{Common, Job, Refusal, Result, Root, Shared, wire};
+use crate::{Common, Job, Refusal, Result, Root, Shared, deadline, wire};
 use clap::{Args, FromArgMatches};
 use hardware::machine;
 use mpi::topology::SimpleCommunicator;
@@ -63,6 +63,7 @@ pub fn main<F: Args>(program: Program, run: impl FnOnce(&mut Job, &Common, &F) -
         return ExitCode::from(REFUSED);
     }
 
+    deadline::watch(format!("{}: rank {} on {}", program.name, world.rank(), machine::host_name()));
     let arguments: Vec<OsString> = wire::broadcast(&world, 0, Some(std::env::args_os().collect()));
     let outcome = match parse::<F>(program, &arguments) {
         Ok((common, own)) => open(program, universe.world(), &launch, &common, &arguments).and_then(|mut job| {
@@ -121,6 +122,7 @@ fn open(
     flags: &Common,
     arguments: &[OsString],
 ) -> Result<Job> {
+    deadline::set(flags.deadline.unwrap_or(deadline::DEFAULT_SECONDS));
     world.barrier();
     let started = std::time::Instant::now();
     let by_srun = launch.by_srun(world.rank() as usize, world.size() as usize);

@@ -36,6 +36,7 @@ pub fn broadcast<T: Wire>(comm: &SimpleCommunicator, from: i32, value: Option<T>
     bytes.resize(length as usize, 0);
     // As characters, so that tools which watch the benchmarks' bytes can tell control traffic apart.
     comm.process_at_rank(from).broadcast_into::<[i8]>(bytemuck::cast_slice_mut(&mut bytes));
+    crate::deadline::progress();
     decode(&bytes)
 }
 
@@ -79,6 +80,7 @@ pub fn scatter<T: Wire>(comm: &SimpleCommunicator, values: Option<Vec<T>>) -> T 
 pub fn first<T: Wire>(comm: &SimpleCommunicator, value: Option<T>) -> Option<T> {
     let (own, mut lowest) = (if value.is_some() { comm.rank() } else { i32::MAX }, 0);
     comm.all_reduce_into(&own, &mut lowest, mpi::collective::SystemOperation::min());
+    crate::deadline::progress();
     (lowest != i32::MAX).then(|| broadcast(comm, lowest, value))
 }
 

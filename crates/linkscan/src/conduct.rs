@@ -7,10 +7,14 @@ use crate::watchdog::Watchdog;
 use linkscan::Figures;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// In place of a partner: the scan is over.
 const DONE: i32 = -1;
+/// Likewise: rank 0 is alive, and is busy with other pairs.
+const WAIT: i32 = -2;
+/// Rank 0 says so between pairs, when this much time has passed.
+const SILENCE: Duration = Duration::from_secs(2);
 
 /// Waits for a message without spinning, which would disturb other ranks on the machine.
 fn await_message(control: &SimpleCommunicator) {
@@ -19,23 +23,24 @@ fn await_message(control: &SimpleCommunicator) {
         std::thread::sleep(nap);
         nap = (nap * 2).min(Duration::from_millis(1));
     }
+    harness::deadline::progress();
 }
 
-/// Measures with each partner that rank 0 names. The watchdog is for a stall of rank 0 itself.
-pub fn serve(control: &SimpleCommunicator, probe: &mut Probe, watchdog: &Watchdog) {
+/// Measures with each partner that rank 0 names.
+pub fn serve(control: &SimpleCommunicator, probe: &mut Probe) {
     let root = control.process_at_rank(0);
     loop {
         await_message(control);
         let mut order = [0_i32; 3];
         root.receive_into(&mut order[..]);
         let [peer, is_first, place] = order;
-        if peer == DONE {
-            return;
+        match peer {
+            DONE => return,
+            WAIT => continue,
+            _ => {}
         }
-        watchdog.watch(Vec::from_iter((peer == 0).then(|| [0, control.rank() as usize])));
         let Figures { latency_us, gbytes_per_s: [there, back], is_corrupt } =
             probe.measure(peer as usize, is_first == 1);
-        watchdog.watch(Vec::new());
         root.send(&[place.into(), latency_us, there, back, u8::from(is_corrupt).into()][..]);
     }
 }
@@ -43,14 +48,22 @@ pub fn serve(control: &SimpleCommunicator, probe: &mut Probe, watchdog: &Watchdo
 /// Rank 0's side.
 pub struct Conductor<'a> {
     pub control: &'a SimpleCommunicator,
+    /// One on each node.
+    pub ranks: &'a [usize],
     pub probe: &'a mut Probe,
     pub watchdog: &'a Watchdog,
+    /// When the ranks last heard `WAIT`.
+    pub reassured: Instant,
 }
 
 impl Conductor<'_> {
     /// Measures disjoint pairs of ranks at once.
     pub fn measure(&mut self, pairs: &[[usize; 2]]) -> Vec<Figures> {
         let (mut figures, mut unheard) = (vec![Figures::default(); pairs.len()], vec![2; pairs.len()]);
+        if pairs.len() == 1 && self.reassured.elapsed() > SILENCE {
+            self.tell_all(WAIT);
+            self.reassured = Instant::now();
+        }
         let mut own = None;
         for (place, &[first, second]) in pairs.iter().enumerate() {
             self.watchdog.watch(vec![[first, second]]);
@@ -87,11 +100,13 @@ impl Conductor<'_> {
         figures
     }
 
-    /// Lets these ranks go.
-    pub fn dismiss(&self, ranks: &[usize]) {
-        ranks
-            .iter()
-            .filter(|&&rank| rank != 0)
-            .for_each(|&rank| self.control.process_at_rank(rank as i32).send(&[DONE, 0, 0][..]));
+    /// Lets the ranks go.
+    pub fn dismiss(&self) {
+        self.tell_all(DONE);
+    }
+
+    fn tell_all(&self, word: i32) {
+        let others = self.ranks.iter().filter(|&&rank| rank != 0);
+        others.for_each(|&rank| self.control.process_at_rank(rank as i32).send(&[word, 0, 0][..]));
     }
 }

@@ -19,6 +19,9 @@ use watchdog::Watchdog;
 const SIZE: usize = 1 << 20;
 /// For one pair.
 const SECONDS: f64 = 0.05;
+const PAIR_DEADLINE_SECONDS: u64 = 60;
+/// Rank 0 names a stalled pair. The other ranks wait so many times as long before they give up on rank 0.
+const PATIENCE: u64 = 4;
 /// A scan goes on for so many times as long as its last interim record took to write.
 const WORK_PER_SAVE: u32 = 20;
 
@@ -33,9 +36,6 @@ struct Flags {
     /// Write the groups that the measurements show, as a topology.conf
     #[arg(long, value_name = "FILE")]
     infer_topology: Option<PathBuf>,
-    /// End the job when a pair takes this long
-    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = harness::count)]
-    deadline: usize,
 }
 
 fn main() -> std::process::ExitCode {
@@ -45,6 +45,8 @@ fn main() -> std::process::ExitCode {
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     job.use_device(common)?;
+    let deadline = common.deadline.unwrap_or(PAIR_DEADLINE_SECONDS);
+    harness::deadline::set(common.deadline.map_or(harness::deadline::DEFAULT_SECONDS, |seconds| PATIENCE * seconds));
     let [bytes] = common.bandwidth_sizes_or(SIZE)?[..] else { refuse!("--sizes: a scan takes one size") };
     let takes_part = job.assign(|root| {
         if let Some(path) = &flags.infer_topology {
@@ -68,21 +70,17 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     if let Some((mut outgoing, incoming)) = buffers.pop().zip(buffers.pop()) {
         outgoing.fill(Pattern::Bytes(job.rank() as u64));
         let mut probe = Probe { outgoing, incoming, bytes, budget: common.budget(SECONDS) };
-        job.report(|root| written = scan(root, flags, &control, &mut probe));
+        job.report(|root| written = scan(root, flags, deadline, &control, &mut probe));
         if job.rank() > 0 {
-            let host = job.seat().host.clone();
-            let stalled = |_: &[_]| eprintln!("linkscan: the pair of {host} and rank 0's node stalled");
-            Watchdog::during(Duration::from_secs(2 * flags.deadline as u64), stalled, |watchdog| {
-                conduct::serve(&control, &mut probe, watchdog)
-            });
+            conduct::serve(&control, &mut probe);
         }
     }
-    job.rest();
+    job.rest(!takes_part);
     job.decide(|_| written)
 }
 
 /// Rank 0's part.
-fn scan(root: &mut Root, flags: &Flags, control: &SimpleCommunicator, probe: &mut Probe) -> Result<()> {
+fn scan(root: &mut Root, flags: &Flags, deadline: u64, control: &SimpleCommunicator, probe: &mut Probe) -> Result<()> {
     let (layout, topology, bytes) = (root.layout().clone(), root.site.topology().clone(), probe.bytes);
     let (hosts, declared) = (layout.hosts(), Some(&topology.fabric).filter(|_| topology.is_known()));
     let ranks = Vec::from_iter((0..hosts.len()).map(|node| layout.ranks_on(node)[0]));
@@ -104,7 +102,7 @@ fn scan(root: &mut Root, flags: &Flags, control: &SimpleCommunicator, probe: &mu
         } else {
             "when measured again".to_owned()
         };
-        let evidence = format!("stalled for {} s {stage}", flags.deadline);
+        let evidence = format!("stalled for {deadline} s {stage}");
         let suspect = |&[a, b]: &[usize; 2]| {
             Suspect::new("pair", &format!("{} {}", layout.host_of(a), layout.host_of(b)), evidence.clone())
         };
@@ -113,27 +111,27 @@ fn scan(root: &mut Root, flags: &Flags, control: &SimpleCommunicator, probe: &mu
         report::publish(root, scan, &diagnosis, bytes);
         root.save_unfinished(&evidence);
     };
-    let (scan, diagnosis): (Scan, Diagnosis) =
-        Watchdog::during(Duration::from_secs(flags.deadline as u64), stalled, |watchdog| {
-            let (mut conductor, mut next_save) = (Conductor { control, probe, watchdog }, Instant::now());
-            for _ in 0..rounds {
-                let pairs = Vec::from_iter(lock().1.next_pairs().into_iter().map(|pair| pair.map(|node| ranks[node])));
-                let figures = conductor.measure(&pairs);
-                let ((root, scan), start) = (&mut *lock(), Instant::now());
-                scan.add_round(&figures);
-                if start >= next_save {
-                    report::record_figures(root, scan, None);
-                    root.save_unfinished(&format!("only {} of {rounds} rounds had run", scan.rounds()));
-                    next_save = start + WORK_PER_SAVE * start.elapsed();
-                }
+    let (scan, diagnosis): (Scan, Diagnosis) = Watchdog::during(Duration::from_secs(deadline), stalled, |watchdog| {
+        let mut next_save = Instant::now();
+        let mut conductor = Conductor { control, ranks: &ranks, probe, watchdog, reassured: next_save };
+        for _ in 0..rounds {
+            let pairs = Vec::from_iter(lock().1.next_pairs().into_iter().map(|pair| pair.map(|node| ranks[node])));
+            let figures = conductor.measure(&pairs);
+            let ((root, scan), start) = (&mut *lock(), Instant::now());
+            scan.add_round(&figures);
+            if start >= next_save {
+                report::record_figures(root, scan, None);
+                root.save_unfinished(&format!("only {} of {rounds} rounds had run", scan.rounds()));
+                next_save = start + WORK_PER_SAVE * start.elapsed();
             }
-            let mut scan = lock().1.clone();
-            let diagnosis = diagnose(&mut scan, hosts, declared, flags.tolerance, &mut |pair| {
-                conductor.measure(&[pair.map(|node| ranks[node])]).pop()
-            });
-            conductor.dismiss(&ranks);
-            (scan, diagnosis)
+        }
+        let mut scan = lock().1.clone();
+        let diagnosis = diagnose(&mut scan, hosts, declared, flags.tolerance, &mut |pair| {
+            conductor.measure(&[pair.map(|node| ranks[node])]).pop()
         });
+        conductor.dismiss();
+        (scan, diagnosis)
+    });
 
     report::publish(lock().0, &scan, &diagnosis, bytes);
     let conf = |path: &PathBuf| record::replace(path, Groups::topology_conf(diagnosis.groups.as_ref(), hosts));

@@ -35,7 +35,7 @@ fn a_stalled_pair_is_named_and_finished_rounds_are_kept() {
         let record = outcome.ended(1);
         assert!(record.details["rounds"] == 1 && !record.passed(), "{record:?}");
         if rank == 0 {
-            assert!(outcome.stderr.contains("and rank 0's node stalled"), "{outcome:?}");
+            assert!(outcome.stderr.contains("made no progress for 8 s"), "{outcome:?}");
         } else {
             let suspects = record.details["suspects"].as_array().unwrap();
             assert!(suspects.len() == 1 && suspects[0]["name"].as_str().unwrap().contains(host), "{suspects:?}");

@@ -50,12 +50,6 @@ fn the_record_can_repeat_the_run_and_holds_no_secret() {
 }
 
 #[test]
-fn a_killed_rank_ends_the_job_and_leaves_no_record() {
-    let outcome = Job::new(PINGPONG, 3).file("placement.toml", "pingpong.intranode = [0, 2]").fault("die").run();
-    assert!(![0, 124].contains(&outcome.status) && outcome.record.is_none(), "{outcome:?}");
-}
-
-#[test]
 fn gpu_buffers_need_a_gpu_and_an_mpi_that_takes_them() {
     let job = || Job::new(PINGPONG, 2).args("--device gpu --iterations 2 --sizes 0,7");
     job()

@@ -2,10 +2,12 @@
 
 use crate::{Record, SCHEMA};
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
+
+const MOST_BYTES: u64 = 64 << 20;
 
 /// A path that was found writable before the run, so that no measurement is lost to a mistyped one.
 #[derive(Debug)]
@@ -64,10 +66,17 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
 
 /// Reads a record that this release or an earlier one wrote.
 pub fn read(path: &Path) -> io::Result<Record> {
-    let named = |cause: &dyn std::fmt::Display| io::Error::other(format!("{}: {cause}", path.display()));
-    let record: Record = serde_json::from_slice(&fs::read(path).map_err(|e| named(&e))?).map_err(|e| named(&e))?;
-    if record.schema > SCHEMA {
-        return Err(named(&format_args!("schema {} is from a later release of Shakedown", record.schema)));
-    }
-    Ok(record)
+    let read = || {
+        let mut bytes = Vec::new();
+        if File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
+            return Err(io::Error::other(format!("it is past the limit of {} MiB", MOST_BYTES >> 20)));
+        }
+        match serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)? {
+            Record { schema, .. } if schema > SCHEMA => {
+                Err(io::Error::other(format!("schema {schema} is from a later release of Shakedown")))
+            }
+            record => Ok(record),
+        }
+    };
+    read().map_err(|error| io::Error::other(format!("{} cannot be read: {error}", path.display())))
 }

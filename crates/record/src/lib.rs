@@ -159,6 +159,18 @@ pub enum Better {
     Higher,
 }
 
+impl Better {
+    /// The median's place among so many rising values. Of an even count, it is the worse of the middle two.
+    pub fn middle(self, count: usize) -> usize {
+        (count - usize::from(self == Self::Higher)) / 2
+    }
+}
+
+/// A value as text, without the quotes of a string.
+pub fn plain(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// One figure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Measurement {
@@ -184,6 +196,18 @@ pub struct Measurement {
     /// Fields particular to the benchmark, such as `hops`.
     #[serde(flatten)]
     pub details: Fields,
+}
+
+impl Measurement {
+    /// The parameters that make it the same figure in another run: not where it was taken, nor what a search found.
+    pub fn chosen_params(&self) -> Fields {
+        let found = if self.case == "Every node" { &["window", "ppn", "xnbors"][..] } else { &["window"] };
+        self.params
+            .clone()
+            .into_iter()
+            .filter(|(key, _)| key != "reference" && !found.contains(&key.as_str()))
+            .collect()
+    }
 }
 
 /// The spread of a figure.

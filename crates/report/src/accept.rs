@@ -1,11 +1,11 @@
 //! A contract's limits, and the verdict on each.
 
 use crate::digits;
-use crate::figures::{Figure, Sample, plain};
-use crate::run::Run;
+use crate::figures::{Figure, Sample};
+use crate::run::{Run, Trouble};
 use anyhow::{Result, ensure};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
-use record::Fields;
+use record::{Fields, plain};
 use serde::Deserialize;
 use std::path::Path;
 use toml::Spanned;
@@ -74,6 +74,17 @@ impl Limits {
 }
 
 impl Limit {
+    /// `nccl-bw` also names `nccl-bw:nvlink`.
+    fn names(&self, benchmark: &str) -> bool {
+        [benchmark, benchmark.split(':').next().unwrap_or_default()]
+            .iter()
+            .any(|name| self.benchmark.eq_ignore_ascii_case(name))
+    }
+
+    fn concerns(&self, trouble: &Trouble) -> bool {
+        trouble.benchmark.as_ref().is_none_or(|benchmark| self.names(benchmark))
+    }
+
     fn matches(&self, figure: &Figure) -> bool {
         let is = |wanted: &Option<String>, found: &str| {
             wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(found))
@@ -81,10 +92,10 @@ impl Limit {
         let has = |(key, wanted)| {
             figure.params.get(key).is_some_and(|found| plain(found).eq_ignore_ascii_case(&plain(wanted)))
         };
-        let is_benchmark = [&figure.benchmark, figure.benchmark.split(':').next().unwrap_or_default()]
-            .iter()
-            .any(|name| self.benchmark.eq_ignore_ascii_case(name));
-        is_benchmark && is(&self.case, &figure.case) && is(&self.metric, &figure.metric) && self.params.iter().all(has)
+        self.names(&figure.benchmark)
+            && is(&self.case, &figure.case)
+            && is(&self.metric, &figure.metric)
+            && self.params.iter().all(has)
     }
 
     fn margin(&self, value: f64) -> f64 {
@@ -124,6 +135,11 @@ impl Limit {
             margin: None,
         };
 
+        // A node that failed, was lost or was skipped gives no result that could miss the limit.
+        if let Some(failure) = run.failures.iter().find(|failure| self.concerns(failure)) {
+            return failing(format!("the run failed: {}", failure.text));
+        }
+        let gap = run.gaps().find(|gap| self.concerns(gap));
         let samples = Vec::from_iter(figures.iter().flat_map(|figure| figure.by_place()));
         let worst = samples.iter().max_by(|a, b| {
             self.verdict(a.1).cmp(&self.verdict(b.1)).then(self.margin(b.1.value).total_cmp(&self.margin(a.1.value)))
@@ -132,26 +148,16 @@ impl Limit {
         if figures.iter().any(|figure| figure.unit != unit) {
             return failing("it matches results of several units; give its case or metric".to_owned());
         }
-        // A node that failed or was lost gives no result that could miss the limit.
-        let is_unsound =
-            figures.iter().flat_map(|figure| figure.places.values().flatten()).any(|sample| !sample.is_sound);
-        let failure = run
-            .failures
-            .iter()
-            .find(|failure| figures.iter().any(|figure| failure.starts_with(&format!("{} on ", figure.benchmark))));
-        if is_unsound || failure.is_some() {
-            return failing(
-                failure.map_or("a check of its run failed".to_owned(), |failure| format!("its run failed: {failure}")),
-            );
-        }
         let interval = sample
             .interval
             .map(|[low, high]| format!(" ({} to {})", digits(low, 4), digits(high, 4)))
             .unwrap_or_default();
         let among =
             if samples.len() > 1 { format!(", on {place}, the worst of {}", samples.len()) } else { String::new() };
-        let found = format!("{}{interval}{among}", digits(sample.value, 4));
-        Ruling { verdict: self.verdict(sample), margin: Some(self.margin(sample.value)), ..failing(found) }
+        let skipped = gap.map(|gap| format!("; skipped {}", gap.text)).unwrap_or_default();
+        let found = format!("{}{interval}{}{among}{skipped}", digits(sample.value, 4), sample.context());
+        let verdict = self.verdict(sample).max(gap.map_or(Verdict::Pass, |_| Verdict::Inconclusive));
+        Ruling { verdict, margin: Some(self.margin(sample.value)), ..failing(found) }
     }
 }
 

@@ -37,9 +37,9 @@ fn range(figure: &Figure) -> Option<([f64; 2], &'static str)> {
 
 /// Each scored figure that both runs have.
 pub fn changes<'a>(run: &'a Run, reference: &Run) -> Vec<Change<'a>> {
-    let theirs = HashMap::<_, _>::from_iter(reference.figures.iter().map(|figure| (figure.title(), figure)));
+    let theirs = HashMap::<_, _>::from_iter(reference.figures.iter().map(|figure| (&figure.key, figure)));
     let change = |figure: &'a Figure| {
-        let old = theirs.get(&figure.title())?;
+        let old = theirs.get(&figure.key)?;
         let before = old.typical().value;
         let ratio =
             Some(figure.ratio(figure.typical().value, before)).filter(|ratio| ratio.is_normal() && *ratio > 0.0)?;

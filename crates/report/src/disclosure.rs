@@ -1,10 +1,10 @@
 //! What a stranger needs to repeat a run. Nodes that agree stand together.
 
-use crate::figures::plain;
 use crate::run::Run;
 use crate::score::tuning;
 use nodebench::NodeInfo;
 use nodebench::info::Device;
+use record::plain;
 use std::collections::BTreeMap;
 
 /// One item, such as the kernel's version.

@@ -2,7 +2,7 @@
 
 use crate::run::{Found, Run};
 use anyhow::Result;
-use record::{Better, Fields, Measurement};
+use record::{Better, Fields, Measurement, plain};
 use regex_lite::Regex;
 use serde_json::Value;
 use std::collections::{BTreeMap, HashMap};
@@ -14,11 +14,22 @@ pub struct Sample {
     pub interval: Option<[f64; 2]>,
     /// The median, 99th percentile and greatest of single operations.
     pub tail: Option<[f64; 3]>,
+    /// For the impact of congestion: the congestors' load, in MiB/s.
+    pub load: Option<f64>,
     /// Whether its record's checks passed.
     pub is_sound: bool,
 }
 
+impl Sample {
+    /// What must be read beside its value.
+    pub fn context(&self) -> String {
+        self.load.map(|load| format!(", under a load of {load:.1} MiB/s")).unwrap_or_default()
+    }
+}
+
 pub struct Figure {
+    /// What another run's figure has too, if it is the same figure.
+    pub key: String,
     pub benchmark: String,
     pub case: String,
     pub metric: String,
@@ -29,10 +40,6 @@ pub struct Figure {
     pub is_scored: bool,
     /// The runs in each place.
     pub places: BTreeMap<String, Vec<Sample>>,
-}
-
-pub fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 impl Figure {
@@ -64,7 +71,7 @@ impl Figure {
     /// The median, which of an even count is the worse of the middle two.
     fn middle(&self, mut samples: Vec<Sample>) -> Sample {
         samples.sort_by(|a, b| a.value.total_cmp(&b.value));
-        samples[(samples.len() - usize::from(self.better == Better::Higher)) / 2]
+        samples[self.better.middle(samples.len())]
     }
 
     /// Each place's median run.
@@ -89,22 +96,15 @@ pub fn gather(records: &[Found]) -> Vec<Figure> {
     for Found { benchmark, place, record } in records {
         for found in &record.results {
             let Measurement { metric, unit, better, value, stats, .. } = found;
-            // The reference node and a pair say where, and a window is what a search found.
-            let params = Fields::from_iter(
-                found.params.clone().into_iter().filter(|(key, _)| key != "reference" && key != "window"),
-            );
+            let params = found.chosen_params();
             let link = found.case.contains(':').then(|| pair.captures(&found.case)).flatten();
             let (case, place) = match (&link, found.params.get("reference")) {
                 (Some(parts), _) => (&parts[1], parts[2].to_owned()),
                 (_, reference) => (found.case.as_str(), reference.map_or(place.clone(), plain)),
             };
-            let key = (
-                benchmark,
-                case.to_owned(),
-                metric,
-                BTreeMap::from_iter(params.iter().map(|(key, value)| (key.clone(), plain(value)))),
-            );
-            let index = *known.entry(key).or_insert(figures.len());
+            let sorted = BTreeMap::from_iter(params.iter().map(|(key, value)| (key, plain(value))));
+            let key = format!("{:?}", (benchmark, case, metric, unit, sorted));
+            let index = *known.entry(key.clone()).or_insert(figures.len());
             if index == figures.len() {
                 let is_trivial = case == "Mrate" || found.details.get("ranks").is_some_and(|ranks| ranks == 1);
                 let is_scored = !is_trivial
@@ -113,6 +113,7 @@ pub fn gather(records: &[Found]) -> Vec<Figure> {
                 let (benchmark, case, metric, unit) =
                     (benchmark.clone(), case.to_owned(), metric.clone(), unit.clone());
                 figures.push(Figure {
+                    key,
                     benchmark,
                     case,
                     metric,
@@ -128,7 +129,10 @@ pub fn gather(records: &[Found]) -> Vec<Figure> {
                 .map(|stats| &stats.percentiles)
                 .filter(|all| all.p50 > 0.0)
                 .map(|all| [all.p50, all.p99, all.max]);
+            let loads = found.details.get("load_mib_per_s").and_then(Value::as_object);
+            let load = loads.map(|loads| loads.values().filter_map(Value::as_f64).sum());
             let sample = Sample {
+                load,
                 value: *value,
                 interval: stats.as_ref().and_then(|stats| stats.ci95),
                 tail,

@@ -35,6 +35,8 @@ pub struct Options {
 pub struct Written {
     /// Its first lines.
     pub headlines: Vec<String>,
+    /// The diagnosis.
+    pub verdict: analysis::peers::Verdict,
     /// Whether every limit passed, and any score is valid.
     pub is_good: bool,
 }
@@ -57,7 +59,7 @@ pub fn write(folder: &Path, options: &Options) -> Result<Written> {
         .try_for_each(|rulings| anyhow::Ok(record::replace(&folder.join("junit.xml"), accept::junit(rulings)?)?))?;
     let is_good = rulings.iter().flatten().all(|ruling| ruling.verdict == Verdict::Pass)
         && score.is_none_or(|score| score.value.is_some());
-    Ok(Written { headlines: page.headlines.into_iter().map(|line| line.text).collect(), is_good })
+    Ok(Written { verdict: run.verdict, headlines: page.headlines.into_iter().map(|line| line.text).collect(), is_good })
 }
 
 /// So many significant digits, or all those before the point.

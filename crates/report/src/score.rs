@@ -1,6 +1,6 @@
 //! One number for a run against a reference, by SPEChpc's discipline. It is not a SPEC result.
 
-use crate::figures::{Figure, plain};
+use crate::figures::Figure;
 use crate::run::{Found, Run};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -68,36 +68,25 @@ pub fn peak_reasons(run: &Run) -> Vec<String> {
     reasons.chain(uneven.into_iter().map(|setting| format!("only some benchmarks had {setting}"))).collect()
 }
 
-/// How each benchmark measured: what must agree for two runs' figures to mean the same.
+/// The values that each benchmark had for each part of its method.
 fn methods(run: &Run) -> BTreeMap<(&str, String), BTreeSet<String>> {
     let mut methods = BTreeMap::<_, BTreeSet<_>>::new();
-    for Found { benchmark, record, .. } in &run.records {
-        let mut add =
-            |what: &str, value: String| methods.entry((benchmark.as_str(), what.to_owned())).or_default().insert(value);
-        add("ranks", record.job.ranks.to_string());
-        add("device", record.details.get("device").map_or("host".to_owned(), plain));
-        add("method", record.details.get("method").map_or("none".to_owned(), plain));
-        for (name, value) in record.details.get("parameters").and_then(|all| all.as_object()).into_iter().flatten() {
-            if !["hostfile", "run_count"].contains(&name.as_str()) {
-                add(name, plain(value));
-            }
+    for found in &run.records {
+        for (name, value) in found.method() {
+            methods.entry((found.benchmark.as_str(), name)).or_default().insert(value);
         }
     }
     methods
 }
 
 pub fn score(run: &Run, reference: &Run) -> Score {
-    let ours = HashMap::<_, _>::from_iter(run.figures.iter().map(|figure| (figure.title(), figure)));
-    let mut flaws = Vec::from_iter(
-        run.failures
-            .iter()
-            .cloned()
-            .chain(reference.failures.iter().map(|failure| format!("in the reference, {failure}"))),
-    );
+    let ours = HashMap::<_, _>::from_iter(run.figures.iter().map(|figure| (&figure.key, figure)));
+    let mut flaws = Vec::from_iter(run.failures.iter().map(|failure| failure.text.clone()));
+    flaws.extend(reference.failures.iter().map(|failure| format!("in the reference, {}", failure.text)));
     let (scored, mut ratios) = (Vec::from_iter(reference.figures.iter().filter(|figure| figure.is_scored)), Vec::new());
     for theirs in scored.chunk_by(|a, b| a.benchmark == b.benchmark) {
         let pair = |theirs: &&Figure| {
-            let own = ours.get(&theirs.title())?;
+            let own = ours.get(&theirs.key)?;
             Some((own.ratio(own.typical().value, theirs.typical().value), own.runs()))
                 .filter(|(ratio, _)| ratio.is_normal() && *ratio > 0.0)
         };
@@ -127,6 +116,7 @@ pub fn score(run: &Run, reference: &Run) -> Score {
     cautions.extend(BTreeSet::from_iter(
         extra.map(|figure| format!("{} is not in the reference, and is not scored", figure.benchmark)),
     ));
+    cautions.extend(run.gaps().map(|gap| format!("skipped {}", gap.text)));
     let value = flaws.is_empty().then(|| geometric_mean(&Vec::from_iter(ratios.iter().map(|row| row.1))));
     Score { value, ratios, flaws, cautions }
 }

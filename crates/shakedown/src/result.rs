@@ -4,6 +4,7 @@ use crate::print;
 use analysis::rules::{DiagnosisRules, SummaryRules, generate_baseline};
 use analysis::{Baseline, Cell, Data, Format, Table, peers, read_baseline};
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -57,7 +58,7 @@ pub struct Diagnosis {
     #[arg(long, requires = "rule_file")]
     output_all: bool,
     /// [default: excel; without rules, a file is written only when this or --output-dir is given]
-    #[arg(long, value_name = "FORMAT", ignore_case = true, value_parser = formats(&Format::ALL))]
+    #[arg(long, value_name = "FORMAT", ignore_case = true)]
     output_file_format: Option<Format>,
     #[command(flatten)]
     strictness: Strictness,
@@ -70,7 +71,7 @@ pub struct Summary {
     /// SuperBench's summary rules
     #[arg(short, long, value_name = "RULES")]
     rule_file: PathBuf,
-    #[arg(long, value_name = "FORMAT", default_value = "md", ignore_case = true, value_parser = formats(&[Format::ALL[0], Format::ALL[3], Format::ALL[4]]))]
+    #[arg(long, value_name = "FORMAT", default_value = "md", ignore_case = true, value_parser = PossibleValuesParser::new(["excel", "md", "html"]).try_map(|name| Format::from_str(&name, true)))]
     output_file_format: Format,
 }
 
@@ -95,16 +96,6 @@ pub fn spell_out(argument: std::ffi::OsString) -> std::ffi::OsString {
         .iter()
         .find(|(short, _)| argument == *short)
         .map_or(argument, |(_, long)| long.into())
-}
-
-fn formats(all: &[(&'static str, Format)]) -> impl TypedValueParser<Value = Format> + use<> {
-    let find = |name: String| {
-        Format::ALL
-            .into_iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(&name))
-            .map_or(Format::Md, |(_, format)| format)
-    };
-    PossibleValuesParser::new(all.iter().map(|&(name, _)| name)).map(find)
 }
 
 fn warn(warnings: &[String]) {
@@ -154,7 +145,7 @@ impl Diagnosis {
             if self.output_file_format.is_some() || self.common.output_dir.is_some() {
                 write(verdict.table())?;
             }
-            return Ok(!verdict.suspects.is_empty());
+            return Ok(!verdict.is_clean());
         };
         let table = rules.diagnose(&data, &baseline(self.baseline_file.as_deref())?, self.output_all, warnings)?;
         let defective = Vec::from_iter(table.rows.iter().filter_map(|row| match &row[..] {

@@ -106,6 +106,66 @@ fn limits_pass_fail_straddle_or_match_nothing() {
 }
 
 #[test]
+fn no_limit_passes_on_what_is_left_of_a_broken_run() {
+    let rate = |value: f64| {
+        let figure = json!({"case": "bw", "metric": "rate", "unit": "GB/s", "better": "higher", "value": value});
+        record("nccl-bw", json!([figure]))
+    };
+    let trouble = |name: &str, status: &str| json!({"key": [9, 0, 0], "benchmark": name, "outcomes": [{"node": "n3", "status": status, "reason": "why"}]});
+    let kept = |file: &str| json!({"key": [9, 0, 0], "benchmark": "nccl-bw:a", "records": [{"file": file, "place": "n[1,3]"}]});
+    for (last, is_finished, verdict) in [
+        (trouble("other", "failed"), true, "passed"),
+        (trouble("nccl-bw:b", "skipped"), true, "passed"),
+        (trouble("other", "passed"), false, "failed"),
+        (trouble("nccl-bw:b", "failed"), true, "failed"),
+        (trouble("nccl-bw:a", "skipped"), true, "inconclusive"),
+        (kept("slow.json"), true, "failed"),
+        (kept("absent.json"), true, "failed"),
+    ] {
+        let desk = Desk::new("");
+        let config = json!({"name": "", "text": "", "overrides": [], "directory": "/"});
+        let request = json!({"format": 1, "started": "", "shakedown": "", "config": config, "hosts": []});
+        let run = |run: usize| json!({"key": [0, run, 0], "benchmark": "nccl-bw:a", "records": [{"file": "fast.json", "place": "n[1-2]"}]});
+        desk.write("out/run.json", &request.to_string());
+        desk.write("out/jobs.jsonl", &format!("{}\n{}\n{last}\n", run(0), run(1)));
+        desk.write("out/fast.json", &rate(100.0).to_string());
+        desk.write("out/slow.json", &rate(5.0).to_string());
+        desk.write(if is_finished { "out/finished.txt" } else { "other" }, "");
+        desk.write("limits.toml", "[[limit]]\nbenchmark = \"nccl-bw\"\nmin = 90\n");
+        let outcome = report(&desk, "out --accept limits.toml");
+        assert!(
+            outcome.printed(i32::from(verdict != "passed")).starts_with(&format!("Acceptance {verdict}")),
+            "{last}"
+        );
+    }
+}
+
+#[test]
+fn unlike_runs_are_not_pooled_and_what_a_search_found_is_no_difference() {
+    let (desk, mut gpu) = (Desk::new(""), one("pingpong", 9.0));
+    gpu["device"] = json!("gpu");
+    for (name, record) in [("a", one("pingpong", 1.0)), ("b", one("pingpong", 1.0)), ("c", gpu)] {
+        desk.write(&format!("run/{name}.json"), &record.to_string());
+    }
+    desk.write("limits.toml", "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n");
+    report(&desk, "run --accept limits.toml").printed(1);
+    assert!(desk.read("run/report.txt").contains("on n[1-2], device gpu, the worst of 2"));
+
+    for (folder, xnbors) in [("old", 3), ("new", 4)] {
+        let figure = |metric: &str, value: f64| {
+            json!({"case": "Every node", "metric": metric, "unit": "x", "better": "higher", "params": {"xnbors": xnbors},
+                   "value": value, "load_mib_per_s": {"incast": 1.5, "all": 2.0}})
+        };
+        desk.write(
+            &format!("{folder}/a.json"),
+            &record("mmps", json!([figure("a", 1.0), figure("b", 50.0)])).to_string(),
+        );
+    }
+    assert!(report(&desk, "new --reference old").printed(0).starts_with("Score 1.00 "));
+    assert!(desk.read("new/report.txt").contains("x, under a load of 3.5 MiB/s"));
+}
+
+#[test]
 fn a_comparison_names_what_changed_beyond_noise_and_what_differs() {
     let desk = Desk::new("");
     for (run, slow, noisy, firmware) in [("old", 1.0, 1.0, "1.0"), ("new", 1.2, 1.2, "1.1")] {

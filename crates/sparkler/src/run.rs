@@ -5,9 +5,12 @@ use crate::flags::Flags;
 use crate::problem::ClosedForm;
 use crate::report::{self, Account};
 use crate::{Problem, Step, select};
-use harness::{Common, Job, Program, Result, Shared};
+use harness::{Common, Job, Program, Result, Shared, deadline};
 use mpi::traits::*;
 use std::time::Instant;
+
+/// Slower than the portable kernel on one core. The default deadline allows for a product at this rate.
+const LEAST_OPERATIONS_PER_SECOND: f64 = 1e10;
 
 /// Runs the program.
 pub fn main() -> std::process::ExitCode {
@@ -18,6 +21,8 @@ pub fn main() -> std::process::ExitCode {
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     let problem = flags.sizes.problem(job.size(), common.iterations);
+    let slowest_product = (problem.product_operations() / LEAST_OPERATIONS_PER_SECOND) as u64;
+    deadline::set(common.deadline.unwrap_or(deadline::DEFAULT_SECONDS.saturating_add(slowest_product)));
     let mut selected = select::engine(job, common, flags, &problem)?;
     if !job.decide(|root| Ok(root.record.passed()))? {
         return Ok(());

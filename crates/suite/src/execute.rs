@@ -3,9 +3,9 @@
 use crate::agent::{Order, Reply};
 use crate::config::Sampling;
 use crate::fleet::{self, Fleet};
-use crate::folder::Folder;
+use crate::folder::{Folder, NODE_INFO, place_of};
 use crate::hosts::Host;
-use crate::outcome::{Entry, Metric, Naming, Outcome, Status};
+use crate::outcome::{Entry, Kept, Metric, Naming, Outcome, Status};
 use crate::plan::{Groups, Step, Style, Task};
 use crate::progress::Progress;
 use anyhow::Result;
@@ -39,7 +39,7 @@ impl Execution<'_> {
         for (host, info) in
             self.hosts.iter().zip(&self.fleet.infos).filter_map(|(host, info)| Some((host, info.as_ref()?)))
         {
-            self.folder.write(&host.name, "", "sys_info.json", &(serde_json::to_string_pretty(info)? + "\n"))?;
+            self.folder.write(&host.name, "", NODE_INFO, &(serde_json::to_string_pretty(info)? + "\n"))?;
         }
         let round_seconds = |step: &Step| match step.skip {
             None => step.seconds() * step.round(0).jobs.len().div_ceil(self.fleet.bound) as f64,
@@ -58,7 +58,7 @@ impl Execution<'_> {
     }
 
     fn run_step(&self, number: usize, step: &Step, seconds: f64, progress: &mut Progress) -> Result<()> {
-        let entry = |key, outcomes| Entry { key, benchmark: step.name.clone(), outcomes };
+        let entry = |key, outcomes, records| Entry { key, benchmark: step.name.clone(), outcomes, records };
         if let Some(reason) = &step.skip {
             let skipped = |host: &Host| Outcome {
                 node: host.name.clone(),
@@ -66,7 +66,7 @@ impl Execution<'_> {
                 reason: reason.clone(),
                 ..Outcome::default()
             };
-            let entry = entry([number, 0, 0], self.hosts.iter().map(skipped).collect());
+            let entry = entry([number, 0, 0], self.hosts.iter().map(skipped).collect(), Vec::new());
             let is_noted = self.folder.journal().entries.get(&entry.key) == Some(&entry);
             return if is_noted { Ok(()) } else { self.folder.commit(entry) };
         }
@@ -76,14 +76,17 @@ impl Execution<'_> {
             let run_job = |job: usize| {
                 let key = [number, index, job];
                 if !self.fleet.is_stopping() && !self.is_done(key, &round.jobs[job]) {
-                    let Some(outcomes) = self.run_job(&Naming { step, round: &round, job })? else { return Ok(()) };
+                    let mut records = Vec::new();
+                    let Some(outcomes) = self.run_job(&Naming { step, round: &round, job }, &mut records)? else {
+                        return Ok(());
+                    };
                     ran.fetch_or(outcomes.iter().any(|outcome| outcome.status != Status::Skipped), Ordering::Relaxed);
                     if let Some(Outcome { node, reason, .. }) =
                         outcomes.iter().filter(|o| o.status >= Status::Failed).max_by_key(|o| o.status)
                     {
                         progress.say(&format!("  failed on {node}: {reason}"));
                     }
-                    self.folder.commit(entry(key, outcomes))?;
+                    self.folder.commit(entry(key, outcomes, records))?;
                 }
                 progress.job_done();
                 anyhow::Ok(())
@@ -107,7 +110,7 @@ impl Execution<'_> {
     }
 
     /// `None` for a job that was interrupted.
-    fn run_job(&self, naming: &Naming) -> Result<Option<Vec<Outcome>>> {
+    fn run_job(&self, naming: &Naming, records: &mut Vec<Kept>) -> Result<Option<Vec<Outcome>>> {
         let (step, group) = (naming.step, &naming.round.jobs[naming.job]);
         let (mut outcomes, mut nodes) = (Vec::new(), Vec::new());
         for &node in group {
@@ -143,7 +146,7 @@ impl Execution<'_> {
         }
         for (task, exchange) in tasks.iter().zip(&exchanges) {
             let members = if step.style == Style::Mpi { &nodes[..] } else { std::slice::from_ref(&task.node) };
-            outcomes.extend(self.collect(naming, task, members, &exchange.reply)?);
+            outcomes.extend(self.collect(naming, task, members, &exchange.reply, records)?);
         }
         for Exchange { node, reply, .. } in &exchanges {
             let samples = reply.as_ref().map_or(&[][..], |reply| &reply.samples);
@@ -189,6 +192,7 @@ impl Execution<'_> {
         task: &Task,
         members: &[usize],
         reply: &Result<Reply, String>,
+        records: &mut Vec<Kept>,
     ) -> Result<Vec<Outcome>> {
         let (step, host) = (naming.step, naming.step.host(task.node));
         let save = |rank, extension: &str, text: &str| {
@@ -209,6 +213,8 @@ impl Execution<'_> {
                 let text = ended.outputs.get(&format!("{index}.json"));
                 text.map(|text| save(rank, "json", text)).transpose()?;
                 let record = text.and_then(|text| serde_json::from_str(text).ok());
+                let file = place_of(host, &step.name, &format!("{}.json", naming.file_stem(rank)));
+                records.extend(record.is_some().then(|| Kept { file, place: naming.place(members, rank) }));
                 outcomes.extend(naming.ended(members, rank, ended, record.as_ref(), |name| by_name.get(name).copied()));
             }
         }

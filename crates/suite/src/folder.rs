@@ -20,6 +20,8 @@ use std::sync::{Mutex, MutexGuard};
 
 /// The version of the folder's format that this release writes.
 const FORMAT: u32 = 1;
+/// The file that describes a node.
+pub const NODE_INFO: &str = "sys_info.json";
 const FINISHED: &str = "finished.txt";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
 
@@ -83,6 +85,11 @@ pub fn fresh_path() -> PathBuf {
 fn component(name: &str) -> String {
     let escaped = utf8_percent_encode(name, ESCAPED).to_string();
     escaped.strip_prefix('.').map_or(escaped.clone(), |rest| format!("%2E{rest}"))
+}
+
+/// A node's file, from the run's folder. It is in the folders that the parts of `benchmark` name.
+pub fn place_of(node: &str, benchmark: &str, name: &str) -> PathBuf {
+    PathBuf::from_iter(["nodes", node].into_iter().chain(benchmark.split('/')).map(component)).join(name)
 }
 
 /// The latest entry for each job, and the bytes of the lines that are whole.
@@ -153,14 +160,12 @@ impl Folder {
         self.journal.lock().expect("no thread panics with the journal")
     }
 
-    /// Writes a file of a node, in the folders that the parts of `benchmark` name.
+    /// Writes a file of a node.
     pub fn write(&self, node: &str, benchmark: &str, name: &str, text: &str) -> Result<()> {
-        let folder = self
-            .path
-            .join("nodes")
-            .join(PathBuf::from_iter([node].into_iter().chain(benchmark.split('/')).map(component)));
-        fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        Ok(record::replace(&folder.join(name), text)?)
+        let file = self.path.join(place_of(node, benchmark, name));
+        let folder = file.parent().unwrap_or(&self.path);
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        Ok(record::replace(&file, text)?)
     }
 
     /// Marks a job as done.

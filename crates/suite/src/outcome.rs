@@ -12,8 +12,8 @@ use std::ops::Range;
 const TIMED_OUT: i32 = 124;
 const NO_RESULT: i32 = 3;
 const LOST: i32 = 255;
-/// Parameters that a search chooses, or that say whose figure it is. They are left out of names.
-const UNNAMED: [&str; 5] = ["window", "reference", "num_vector", "num_field", "num_iterations"];
+/// Sparkler's sizes are left out of names.
+const UNNAMED: [&str; 3] = ["num_vector", "num_field", "num_iterations"];
 
 /// One job's line in `jobs.jsonl`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,17 @@ pub struct Entry {
     pub benchmark: String,
     /// What happened on each node.
     pub outcomes: Vec<Outcome>,
+    /// The records that it gave.
+    pub records: Vec<Kept>,
+}
+
+/// A record in the folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kept {
+    /// Its path from the folder.
+    pub file: std::path::PathBuf,
+    /// The nodes that it is of, with the rank where they have several.
+    pub place: String,
 }
 
 /// How a process ended.
@@ -94,7 +105,7 @@ fn figure_name(known: Known, figure: &Measurement) -> String {
         return figure.case.clone();
     }
 
-    let named = figure.params.iter().filter(|(key, _)| !UNNAMED.contains(&key.as_str()));
+    let named = figure.chosen_params().into_iter().filter(|(key, _)| !UNNAMED.contains(&key.as_str()));
     let params = named.map(|(key, value)| value.as_str().map_or_else(|| format!("{key}{value}"), str::to_owned));
     let parts = [figure.case.clone()].into_iter().chain(params).chain([figure.metric.clone()]);
     Vec::from_iter(parts).join("_").to_lowercase().replace(' ', "_")
@@ -134,6 +145,12 @@ impl Naming<'_> {
     pub fn file_stem(&self, rank: usize) -> String {
         let pattern = self.pattern().map(|pattern| format!("-pair{pattern}")).unwrap_or_default();
         format!("run{}{pattern}-rank{}", self.round.run, self.step.first_rank + rank)
+    }
+
+    /// What a rank's record is of.
+    pub fn place(&self, nodes: &[usize], rank: usize) -> String {
+        let hosts = getranks::hostlist::brief(nodes.iter().map(|&node| self.step.host(node)));
+        if self.step.ranks > 1 { format!("{hosts}:{}", self.step.first_rank + rank) } else { hosts }
     }
 
     fn full_name(&self, metric: &str, rank: Option<usize>) -> String {

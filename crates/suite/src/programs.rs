@@ -24,11 +24,13 @@ pub struct Program {
 
 const SIZE_RANGE: Kind = Kind::Form(r"\d+([KMG](iB)?|B)?([:,]\d+([KMG](iB)?|B)?)*", "sizes such as 4K or 1:4M");
 
+const DEADLINE: Parameter = positive("deadline", "", "seconds without progress that end the job");
 const NETWORK: &[Parameter] = &[
     Parameter::new("sizes", SIZE_RANGE, "", "message sizes in bytes").list(),
     positive("iterations", "", "time exactly this many operations"),
     count("warmup", "", "untimed operations first"),
     Parameter::new("time", Kind::Number, "", "the most seconds for one case"),
+    DEADLINE,
     choice("device", &["host", "gpu"], "", "where buffers live"),
     file("topology", "the interconnect; by default --topology"),
     file("placement", "the offeror's choices"),
@@ -113,6 +115,7 @@ pub const PROGRAMS: &[Program] = &[
                 text("method", "", "the kernel"),
                 positive("threads", "", "threads for each rank on the CPU"),
                 switch("dense", "also time random panels"),
+                DEADLINE,
             ]],
         )
     },
@@ -132,7 +135,6 @@ pub const PROGRAMS: &[Program] = &[
                         "",
                         "how far below its peers a pair is slow",
                     ),
-                    positive("deadline", "", "seconds for one pair"),
                 ],
             ],
         )

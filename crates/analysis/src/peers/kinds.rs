@@ -50,7 +50,7 @@ fn split(series: &Series, nodes: &[usize], floor: f64) -> Option<Split> {
     Some(values.iter().map(|value| value.is_some_and(|value| value > threshold)).collect())
 }
 
-/// Two kinds, where several benchmarks or half of the figures part the nodes alike. One figure alone shows a fault.
+/// Two kinds, where several benchmarks part the nodes alike. One benchmark alone shows a fault.
 fn two_kinds(all: &[Series], nodes: &[usize], floor: f64) -> Option<[Vec<usize>; 2]> {
     let of_nodes = Vec::from_iter(
         all.iter().filter(|series| series.values.first().is_some_and(|entry| entry.0.partner.is_none())),
@@ -72,8 +72,7 @@ fn two_kinds(all: &[Series], nodes: &[usize], floor: f64) -> Option<[Vec<usize>;
     let kinds = [false, true].map(|wanted| {
         Vec::from_iter((0..nodes.len()).filter(|&place| side(place) == wanted).map(|place| nodes[place]))
     });
-    ((benchmarks > 1 || 2 * best.len() >= of_nodes.len()) && kinds.iter().all(|kind| kind.len() >= LEAST_NODES))
-        .then_some(kinds)
+    (benchmarks > 1 && kinds.iter().all(|kind| kind.len() >= LEAST_NODES)).then_some(kinds)
 }
 
 /// The nodes of each kind: by their hardware where a run noted it, and then by their figures.

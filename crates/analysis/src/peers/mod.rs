@@ -5,7 +5,7 @@ mod outliers;
 mod series;
 
 use crate::rules::without_rank;
-use crate::{Cell, Data, Table};
+use crate::{Blamed, Cell, Data, Table};
 use getranks::hostlist;
 use record::Better;
 pub use series::is_judged;
@@ -44,11 +44,26 @@ pub struct Verdict {
     pub notes: Vec<String>,
     /// The values that had enough peers to be judged.
     pub compared: usize,
+    /// The kinds of node, which were judged apart.
+    pub kinds: usize,
+    /// The benchmarks that failed on most nodes, and so name none.
+    pub failing: BTreeSet<String>,
+}
+
+impl Blamed {
+    /// The part, with the others that would explain the same.
+    pub fn suspect(&self, benchmark: &str) -> Suspect {
+        let others = String::from_iter(self.or.iter().take(MOST_EVIDENCE).map(|other| format!(", or {other}")));
+        let (host, evidence) =
+            ((self.kind == "host").then(|| self.name.clone()), format!("{benchmark}: {}{others}", self.evidence));
+        Suspect { kind: self.kind.clone(), name: self.name.clone(), host, evidence: vec![evidence] }
+    }
 }
 
 struct Findings<'a> {
     data: &'a Data,
     suspects: BTreeMap<(String, String), Suspect>,
+    failing: BTreeSet<String>,
 }
 
 impl Findings<'_> {
@@ -74,16 +89,17 @@ impl Findings<'_> {
         let (data, mut failed) = (self.data, BTreeSet::new());
         for column in data.columns.iter().filter(|column| without_rank(&column.name).ends_with("/return_code")) {
             let bad = Vec::from_iter(column.values.iter().filter(|entry| entry.1 != 0.0));
+            let (benchmark, is_widespread) =
+                (column.name.split('/').next().unwrap_or_default(), 2 * bad.len() > column.values.len());
+            self.failing.extend(is_widespread.then(|| benchmark.to_owned()));
             for &&(node, code) in &bad {
-                // What fails on most nodes says nothing of any one.
-                if failed.insert((node, column.name.split('/').next().unwrap_or_default()))
-                    && 2 * bad.len() <= column.values.len()
-                {
+                if failed.insert((node, benchmark)) && !is_widespread {
                     self.add_part(Part { node, partner: None, rank: None }, "", format!("{} is {code}", column.name));
                 }
             }
         }
-        for series in all {
+        // Each node tries only some peers, and names its figures after them.
+        for series in all.iter().filter(|series| !series.name.starts_with("tcp-")) {
             let mut holders = BTreeMap::<_, Vec<usize>>::new();
             series
                 .values
@@ -189,16 +205,10 @@ pub fn diagnose(data: &Data, tolerance: f64) -> Verdict {
         );
     }
     let compared: usize = sets.iter().map(|(_, peers)| peers.len()).sum();
-    let mut findings = Findings { data, suspects: BTreeMap::new() };
+    let mut findings = Findings { data, suspects: BTreeMap::new(), failing: BTreeSet::new() };
     for blamed in data.notes.iter().flat_map(|notes| &notes.suspects) {
-        let others = String::from_iter(blamed.or.iter().take(MOST_EVIDENCE).map(|other| format!(", or {other}")));
-        let host = (blamed.kind == "host").then(|| blamed.name.clone());
-        findings.add(
-            &blamed.kind,
-            blamed.name.clone(),
-            host,
-            format!("{}: {}{others}", blamed.benchmark, blamed.evidence),
-        );
+        let Suspect { kind, name, host, evidence } = blamed.suspect(&blamed.benchmark);
+        findings.add(&kind, name, host, evidence.concat());
     }
     findings.failures(&all, &kind_of, &sizes);
     sets.into_iter()
@@ -215,13 +225,27 @@ pub fn diagnose(data: &Data, tolerance: f64) -> Verdict {
     notes.extend((compared == 0).then(|| {
         format!("nothing was compared: a figure needs {} nodes, GPUs or links of one kind", outliers::LEAST_PEERS + 1)
     }));
-    Verdict { suspects: findings.suspects.into_values().collect(), notes, compared }
+    let Findings { suspects, failing, .. } = findings;
+    notes.extend(
+        failing.iter().map(|benchmark| format!("{benchmark} failed on most nodes, which names no one of them")),
+    );
+    Verdict { suspects: suspects.into_values().collect(), notes, compared, kinds: kinds.len(), failing }
 }
 
 impl Verdict {
-    /// The hosts of the suspects, as `sbatch --exclude` takes them.
-    pub fn exclude(&self) -> String {
-        hostlist::fold(BTreeSet::from_iter(self.suspects.iter().filter_map(|suspect| suspect.host.as_deref())))
+    /// Whether nothing is wrong.
+    pub fn is_clean(&self) -> bool {
+        self.suspects.is_empty() && self.failing.is_empty()
+    }
+
+    /// The start of a command that keeps a job off the suspects' hosts, if there are any.
+    pub fn exclude_command(&self) -> Option<String> {
+        let hosts =
+            hostlist::fold(BTreeSet::from_iter(self.suspects.iter().filter_map(|suspect| suspect.host.as_deref())));
+        // People paste this as Slurm's manual writes it, with bare brackets.
+        let is_plain = hosts.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,[]".contains(c));
+        let word = if is_plain { hosts.as_str().into() } else { shlex::try_quote(&hosts).ok()? };
+        (!hosts.is_empty()).then(|| format!("sbatch --exclude={word}"))
     }
 
     /// A row for each suspect, under the columns of a diagnosis by rules.
@@ -252,13 +276,7 @@ impl std::fmt::Display for Verdict {
                 more.unwrap_or_default()
             )?;
         }
-        match self.exclude() {
-            _ if self.suspects.is_empty() => writeln!(out, "No suspects"),
-            hosts if hosts.is_empty() => Ok(()),
-            hosts if hosts.chars().all(|c| c.is_ascii_alphanumeric() || "-_.,[]".contains(c)) => {
-                writeln!(out, "sbatch --exclude={hosts}")
-            }
-            hosts => writeln!(out, "sbatch --exclude='{}'", hosts.replace('\'', r"'\''")),
-        }
+        let last = self.exclude_command().or(self.suspects.is_empty().then(|| "No suspects".to_owned()));
+        last.iter().try_for_each(|line| writeln!(out, "{line}"))
     }
 }

@@ -109,7 +109,11 @@ pub fn all(data: &Data) -> Vec<Series> {
     }
     for series in found.values_mut() {
         series.values.sort_by_key(|entry| entry.0);
-        let of_part = |runs: &[(Part, f64)]| (runs[0].0, median(&mut Vec::from_iter(runs.iter().map(|run| run.1))));
+        let of_part = |runs: &[(Part, f64)]| {
+            let mut runs = runs.to_vec();
+            runs.sort_by(|a, b| a.1.total_cmp(&b.1));
+            runs[series.better.middle(runs.len())]
+        };
         series.values = series.values.chunk_by(|a, b| a.0 == b.0).map(of_part).collect();
     }
     found.into_values().collect()

@@ -89,6 +89,7 @@ impl Team {
         // The first operation takes up the ranks' skew in leaving the barrier, and is not counted.
         for stamp in &mut stamps {
             operation();
+            crate::deadline::progress();
             *stamp = Instant::now();
         }
         stamps.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect()
@@ -129,6 +130,7 @@ impl Team {
     pub fn slowest(&self, own: &[f64]) -> Vec<f64> {
         let mut greatest = vec![0.0; own.len()];
         self.0.all_reduce_into(own, &mut greatest[..], SystemOperation::max());
+        crate::deadline::progress();
         greatest
     }
 }

@@ -101,7 +101,10 @@ pub fn heatmaps(run: &Run) -> Result<Section> {
 
 pub fn fleet(run: &Run) -> Result<Section> {
     let is_suspect = |place: &str| {
-        run.verdict.suspects.iter().any(|suspect| suspect.name == place || suspect.host.as_deref() == Some(place))
+        run.verdict
+            .suspects
+            .iter()
+            .any(|suspect| suspect.name == place || suspect.host.as_deref() == place.split(':').next())
     };
     let row = |figure: &Figure| {
         let usual = figure.typical().value;

@@ -122,6 +122,9 @@ fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Ve
         [] if run.verdict.compared == 0 => {
             (Tone::Plain, "No suspects, though no part was compared with its peers".to_owned())
         }
+        [] if run.verdict.kinds > 1 => {
+            (Tone::Doubt, format!("No suspects, if there are {} kinds of node", run.verdict.kinds))
+        }
         [] => (Tone::Good, "No suspects".to_owned()),
         all => {
             let names = Vec::from_iter(all.iter().take(4).map(|suspect| format!("{} {}", suspect.kind, suspect.name)))
@@ -133,6 +136,12 @@ fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Ve
         }
     });
     lines.push(match run.failures.len() {
+        0 if run.gaps().next().is_some() => {
+            (Tone::Doubt, "Every check passed, but some nodes skipped a benchmark".to_owned())
+        }
+        0 if run.records.iter().any(|found| !found.record.warnings.is_empty()) => {
+            (Tone::Plain, "Every check passed; see the warnings at the end".to_owned())
+        }
         0 => (Tone::Good, "Every check passed".to_owned()),
         count => (Tone::Bad, counted(count, "failure")),
     });
@@ -141,7 +150,8 @@ fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Ve
 
 pub fn build(run: &Run, reference: Option<(&Run, &Score)>, rulings: Option<&[Ruling]>) -> Result<Page> {
     let changes = reference.map(|(reference, _)| crate::compare::changes(run, reference)).unwrap_or_default();
-    let mut sections = vec![tables::suspects(run), Section::new("Failures", run.failures.iter().cloned())];
+    let mut sections =
+        vec![tables::suspects(run), Section::new("Failures", run.failures.iter().map(|failure| failure.text.clone()))];
     sections.extend(
         rulings
             .map(tables::acceptance)

@@ -11,9 +11,7 @@ use getranks::hostlist;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub fn suspects(run: &Run) -> Section {
-    let exclude = Some(run.verdict.exclude())
-        .filter(|hosts| !hosts.is_empty())
-        .map(|hosts| format!("To keep jobs off them: sbatch --exclude={hosts}"));
+    let exclude = run.verdict.exclude_command().map(|command| format!("To keep jobs off them: {command}"));
     let row = |suspect: &analysis::peers::Suspect| {
         let evidence = Vec::from_iter(suspect.evidence.iter().take(3).cloned()).join("; ");
         (Tone::Bad, [format!("{} {}", suspect.kind, suspect.name), evidence])
@@ -138,7 +136,7 @@ pub fn figures(run: &Run) -> Section {
         );
         (
             if is_sound { Tone::Plain } else { Tone::Bad },
-            [figure.title(), digits(typical.value, 4), figure.unit.clone(), interval, of],
+            [figure.title(), digits(typical.value, 4), figure.unit.clone() + &typical.context(), interval, of],
         )
     };
     let shown = Vec::from_iter(run.figures.iter().filter(|figure| figure.is_scored).map(row));
@@ -170,7 +168,7 @@ pub fn remarks(run: &Run) -> Section {
     }
     let warnings =
         warnings.into_iter().map(|(text, benchmarks)| format!("{}: {text}", Vec::from_iter(benchmarks).join(", ")));
-    let skips = run.skips.iter().map(|skip| format!("Skipped {skip}"));
+    let skips = run.skips.iter().map(|skip| format!("Skipped {}", skip.text));
     Section::new(
         "Skips and warnings",
         skips.chain(warnings).chain(run.verdict.notes.iter().map(|note| format!("Diagnosis: {note}"))),

@@ -14,7 +14,7 @@ const MOST_WARNINGS: usize = 20;
 fn figures(summary: &Summary) -> String {
     let (mut shown, mut rows) = (HashMap::<&str, usize>::new(), Vec::new());
     for (metric, mut values) in summary.figures() {
-        let Some((unit, _)) = metric.sense.as_ref().filter(|_| analysis::peers::is_judged(&metric.name)) else {
+        let Some((unit, better)) = metric.sense.as_ref().filter(|_| analysis::peers::is_judged(&metric.name)) else {
             continue;
         };
         let count = shown.entry(metric.name.split('/').next().unwrap_or_default()).or_default();
@@ -22,7 +22,7 @@ fn figures(summary: &Summary) -> String {
         if *count <= MOST_FIGURES {
             values.sort_by(f64::total_cmp);
             let [least, median, greatest] =
-                [0, values.len() / 2, values.len() - 1].map(|at| report::digits(values[at], 4));
+                [0, better.middle(values.len()), values.len() - 1].map(|at| report::digits(values[at], 4));
             let spread = if values.len() > 1 {
                 format!("  (median of {} nodes, {least} to {greatest})", values.len())
             } else {

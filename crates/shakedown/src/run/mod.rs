@@ -149,9 +149,9 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     }
     folder.finish()?;
     let tolerance = flags.strictness.tolerance;
-    report::write(&path, &report::Options { reference: None, accept: None, disclosure: None, tolerance })?;
+    let report::Written { verdict, .. } =
+        report::write(&path, &report::Options { reference: None, accept: None, disclosure: None, tolerance })?;
     crate::print(format_args!("The report is {}\n", path.join("report.html").display()));
-    let verdict = analysis::peers::diagnose(&analysis::Data::read(&path)?, tolerance);
     crate::print(format_args!("\n{verdict}"));
-    Ok(ExitCode::from(u8::from(has_failures || (flags.strictness.strict && !verdict.suspects.is_empty()))))
+    Ok(ExitCode::from(u8::from(has_failures || (flags.strictness.strict && !verdict.is_clean()))))
 }
