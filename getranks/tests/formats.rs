@@ -133,6 +133,7 @@ fn slurm_addresses_give_the_tree() {
     assert_eq!(tree, Some((vec![None, Some(3), Some(1), None], 5)));
     assert_eq!(read("ring:position.node", &["r:0.", "r:1.", "q:0."]), Some((vec![None, Some(1), Some(3)], 3)));
     assert_eq!(read("node", &["", ""]), None);
+    assert_eq!(read("switch.switch.node", &["sw.2.1.sw.1.1.", "sw.2.1.sw.1.2."]), None);
 }
 
 #[test]

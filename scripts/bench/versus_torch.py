@@ -76,7 +76,8 @@ def main() -> int:
         gemm = f"{'hip' if torch.version.hip else 'cu'}blaslt-gemm shapes={SIDE},{SIDE},{SIDE} in_types="
         cases["fp16_"] = (gemm + "fp16", lambda: gemm_rate(torch.float16))
         cases["bf16_"] = (gemm + "bf16", lambda: gemm_rate(torch.bfloat16))
-        cases["fp32_0"] = (gemm + "fp32", lambda: gemm_rate(torch.float32))
+        torch.backends.cuda.matmul.allow_tf32 = not torch.version.hip
+        cases["fp32_"] = (gemm + "fp32", lambda: gemm_rate(torch.float32))
         cases["h2d_bw"] = ("mem-bw mem_type=htod", lambda: copy_rate("cpu", "cuda"))
         cases["d2h_bw"] = ("mem-bw mem_type=dtoh", lambda: copy_rate("cuda", "cpu"))
         cases["d2d_bw"] = ("mem-bw mem_type=dtod", lambda: copy_rate("cuda", "cuda"))

@@ -131,6 +131,9 @@ Status NAME(LtMatmulDescCreate)(NAME(LtMatmulDesc_t) *description, NAME(ComputeT
 }
 Status NAME(LtMatmulDescSetAttribute)(NAME(LtMatmulDesc_t) handle, NAME(LtMatmulDescAttributes_t) attribute, const void *value, size_t bytes) {
     Description &description = *(Description *)handle;
+#ifndef AMD
+    if (attribute == CUBLASLT_MATMUL_DESC_FAST_ACCUM) return RULE(bytes == 1), SUCCESS;
+#endif
     RULE(bytes == 4 && (attribute == CONSTANT(LT_MATMUL_DESC_TRANSA) || attribute == CONSTANT(LT_MATMUL_DESC_TRANSB)));
     return (attribute == CONSTANT(LT_MATMUL_DESC_TRANSA) ? description.transpose_a : description.transpose_b) = *(int32_t *)value, SUCCESS;
 }

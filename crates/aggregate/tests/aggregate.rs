@@ -41,3 +41,14 @@ fn faults_and_impossible_requests_are_told_apart() {
     Job::new(AGGREGATE, 2).args("--partners 2").run().assert_refused("only 1 of the job's ranks");
     Job::new(AGGREGATE, 2).args("--sizes 0").run().assert_refused("an empty message has no bandwidth");
 }
+
+#[test]
+fn buffers_beyond_the_memory_are_refused_before_any_is_made() {
+    // The reference would hold a message of 2 GiB from each of its partners, and each partner two.
+    let partners = (harness::available_memory() / (6 << 30) + 2) as usize;
+    if partners > 16 {
+        return testkit::skipped("buffers beyond the memory: this machine has too much");
+    }
+    let job = Job::on_hosts(AGGREGATE, &("a".to_owned() + &" b".repeat(partners)));
+    job.args(&format!("--sizes 2147483647 --partners {partners}")).run().assert_refused("of memory on");
+}

@@ -29,6 +29,10 @@ fn every_congestor_reports_its_load_beside_an_unrounded_impact() {
             "{impact:?}"
         );
     }
+    assert_eq!(
+        outcome.lines().iter().filter(|line| line.starts_with("Impact") && line.contains("under a load of")).count(),
+        3
+    );
     assert!(record.results.len() == 9 && outcome.stderr.contains("only 1 of each take part"));
     assert_eq!(Job::on_hosts(CONGESTION, "a b c").args("--load").run().ended(0).skipped[0].reason, "needs 4 nodes");
 }

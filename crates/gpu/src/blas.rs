@@ -185,6 +185,15 @@ impl Gpu {
             for (attribute, value) in [(codes.transpose_a, codes.transposed), (codes.transpose_b, codes.as_stored)] {
                 blas.describe(description.0, attribute, from_ref(&value).cast(), size_of_val(&value))?;
             }
+            // As in SuperBench, sums of fp8 stay in the tensor cores, and are not promoted on the way.
+            if self.vendor() == Vendor::Nvidia && matches!(first, Element::E4m3 | Element::E5m2) {
+                blas.describe(
+                    description.0,
+                    Description::CUBLASLT_MATMUL_DESC_FAST_ACCUM as i32,
+                    from_ref(&1_i8).cast(),
+                    1,
+                )?;
+            }
             let preference = Owned(output(|made| blas.create_preference(made))?, blas.destroy_preference);
             let mask = units.mask().filter(|_| self.vendor() == Vendor::Nvidia).map(|mask| (IMPLEMENTATION_MASK, mask));
             for (attribute, value) in [(MAX_WORKSPACE_BYTES, codes.workspace_bytes as u64)].into_iter().chain(mask) {

@@ -47,7 +47,12 @@ impl Runtime for Cuda {
         }
         // SAFETY: the library is there.
         let count = match unsafe { sys::cuInit(0) } {
-            CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY => 0,
+            CUresult::CUDA_ERROR_NO_DEVICE => 0,
+            CUresult::CUDA_ERROR_STUB_LIBRARY => {
+                let cause = "libcuda.so is the toolkit's stub: take its `stubs` folder off LD_LIBRARY_PATH".to_owned();
+                let has_driver = std::path::Path::new("/dev/nvidiactl").exists();
+                return Err(if has_driver { Error::Failed(cause) } else { Error::Unavailable(cause) });
+            }
             status => check("cuInit", status).and_then(|()| output(|count| call!(cuDeviceGetCount(count))))?,
         };
         let none = || Error::Unavailable("NVIDIA's driver shows no device (see CUDA_VISIBLE_DEVICES)".to_owned());

@@ -46,6 +46,8 @@ pub struct Adapter {
     pub device: Option<PciDevice>,
     /// Whether the port is up.
     pub active: bool,
+    /// Whether it is InfiniBand, and not Ethernet.
+    pub is_infiniband: bool,
     /// The port's rate.
     pub gbits_per_s: f64,
 }
@@ -98,6 +100,7 @@ impl Sysfs {
             name,
             device: PciDevice::at(&path.join("device")),
             active: text(&path.join("ports/1/state")).is_some_and(|state| state.contains("ACTIVE")),
+            is_infiniband: text(&path.join("ports/1/link_layer")).is_some_and(|layer| layer == "InfiniBand"),
             gbits_per_s: text(&path.join("ports/1/rate"))
                 .and_then(|rate| rate.split(' ').next()?.parse().ok())
                 .unwrap_or(0.0),

@@ -122,3 +122,9 @@ unsafe impl AsDatatype for Buffer {
 unsafe impl mpi::datatype::Buffer for Buffer {}
 // SAFETY: likewise.
 unsafe impl mpi::datatype::BufferMut for Buffer {}
+
+#[cfg(test)]
+#[test]
+fn every_page_of_a_new_buffer_has_been_written() {
+    Buffer::new(3 * 4096 + 1, None).unwrap().write(|bytes| assert!(bytes.len() > 3 * 4096 && !bytes.contains(&0)));
+}

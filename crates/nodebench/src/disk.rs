@@ -34,7 +34,7 @@ macro_rules! parameters {
         Parameter::new("file_size", Kind::Integer(1 << 20, 1 << 48), "1073741824", "the bytes of the file in a directory"),
         switch("enable_seq_precond", "first write the whole target twice"),
         count("rand_precond_time", "0", "first write at random for this many seconds"),
-        choice("verify", &["md5", "crc64", "crc32c", "crc32c-intel", "crc32", "crc16", "crc7", "xxhash", "sha512", "sha256", "sha1"], "", "fio's check of what was written"),
+        choice("verify", &["md5", "crc64", "crc32c", "crc32c-intel", "crc32", "crc16", "crc7", "xxhash", "sha512", "sha256", "sha1"], "", "fio's check of what was written; tests that write then have one job"),
         count("numa", "", "the NUMA node to run on; NUMA_NODES has one for each process"),
         $(
             count(concat!($test, "_runtime"), $runtime, "seconds; 0 leaves the test out"),
@@ -174,23 +174,28 @@ fn measure(run: &mut Run, target: &Path) -> Result<()> {
         fio.args(COMMON.split(' ')).args(test.flags.split(' '));
         match run.settings.get::<Option<String>>("verify") {
             _ if !test.writes() => fio.arg("--readonly"),
-            check => fio.args(check.map(|check| format!("--verify={check}"))).arg("--verify_state_save=0"),
+            None => &mut fio,
+            // Two writes to one block at once would fail the check on a healthy disk.
+            Some(check) => {
+                fio.arg(format!("--verify={check}")).args(["--verify_state_save=0", "--norandommap=0", "--numjobs=1"])
+            }
         };
         let output = Tool::start(&mut fio)?.finish(None)?;
-        report(run, &format!("{disk}_{}", test.name), &output).context("fio's output is not understood")?;
+        report(run, &format!("{disk}_{}", test.name), test.pattern, &output)
+            .context("fio's output is not understood")?;
         run.fact(&format!("{disk}_{}_bs", test.name), test.block_bytes());
     }
     Ok(())
 }
 
-fn report(run: &mut Run, name: &str, output: &str) -> Option<()> {
+fn report(run: &mut Run, name: &str, pattern: &str, output: &str) -> Option<()> {
     // Notes may stand before and after the JSON.
     let mut values = serde_json::Deserializer::from_str(&output[output.find('{')?..]).into_iter::<Value>();
     let all = values.next()?.ok()?;
     for direction in ["read", "write"] {
         let side = &all["jobs"][0][direction];
-        // A direction that the test does not use has no figure, where SuperBench gives 0.
-        if side["total_ios"].as_u64()? == 0 {
+        // A direction that the test does not use has no figure, where SuperBench gives 0. Verifying reads too.
+        if side["total_ios"].as_u64()? == 0 || !(pattern.ends_with(direction) || pattern.ends_with("rw")) {
             continue;
         }
         run.figure(format!("{name}_{direction}_iops"), side["iops"].as_f64()?, Quantity("rate", "IOPS", Higher));

@@ -181,10 +181,10 @@ fn number_in(variables: &[&str]) -> Result<Option<usize>> {
 }
 
 /// This process's entry in a variable such as `IB_DEVICES=0,2,4,6`.
-fn entry_for_rank(variable: &str, rank: usize) -> Result<Option<usize>> {
+fn entry_for_rank<T: std::str::FromStr>(variable: &str, rank: usize) -> Result<Option<T>> {
     let Ok(list) = std::env::var(variable) else { return Ok(None) };
     let entry = list.split(',').nth(rank).and_then(|entry| entry.trim().parse().ok());
-    entry.with_context(|| format!("{variable}={list} has no number for process {rank}")).map(Some)
+    entry.with_context(|| format!("{variable}={list} has no entry for process {rank}")).map(Some)
 }
 
 impl Benchmark {

@@ -9,6 +9,7 @@ const PINGPONG: &str = env!("CARGO_BIN_EXE_pingpong");
 fn bad_usage_is_refused_once_before_any_figure() {
     for (arguments, message) in [
         ("--sizes 2G", "beyond the largest message"),
+        ("--deadline 0", "invalid value"),
         ("--sizes -1", "is not a size"),
         ("--iterations 0", "invalid value '0'"),
         ("--time nan", "expected seconds"),
@@ -33,10 +34,14 @@ fn only_rank_0_prints_help() {
 #[test]
 fn another_mpis_launcher_is_named() {
     let folder = testkit::folder();
-    let mut alone = Command::new(PINGPONG);
-    alone.envs([("SLURM_STEP_NUM_TASKS", "4"), ("SLURM_PROCID", "0")]);
-    Outcome::of(&mut alone, folder.path())
-        .assert_refused("started 4 processes (SLURM_STEP_NUM_TASKS), but MPI sees a world of 1");
+    for (size, rank) in [
+        ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
+        ("PMI_SIZE", "PMI_RANK"),
+        ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
+    ] {
+        Outcome::of(Command::new(PINGPONG).envs([(size, "4"), (rank, "0")]), folder.path())
+            .assert_refused(&format!("started 4 processes ({size}), but MPI sees a world of 1"));
+    }
 }
 
 #[test]

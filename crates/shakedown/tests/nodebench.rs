@@ -73,7 +73,10 @@ fn fio_runs_in_a_directory_and_leaves_it_as_it_was() {
     let (desk, parent) = (Desk::new(""), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
     let folder = parent.path().join("a:b");
     std::fs::create_dir(&folder).unwrap();
-    let outcome = run(&desk, &format!("disk-benchmark block_devices={} file_size=8388608 {DISK}", folder.display()));
+    let outcome = run(
+        &desk,
+        &format!("disk-benchmark block_devices={} file_size=8388608 verify=crc32c {DISK}", folder.display()),
+    );
     let record = outcome.ended(0);
     assert!(
         value(record, "a:b_seq_write_write_iops") > Some(0.0) && value(record, "a:b_seq_write_read_iops").is_none()
@@ -107,12 +110,14 @@ fn a_block_device_is_written_only_when_allowed_and_blank() {
     );
 }
 
-/// A node with two adapters, whose perftest is `tests/perftest.sh` unless it is to be the real one.
+/// A node with two InfiniBand adapters and one for Ethernet, whose perftest is `tests/perftest.sh` unless it is to be the real one.
 fn with_adapters(benchmarks: &str, is_real: bool) -> (Desk, Command) {
     let desk = Desk::new(benchmarks);
     for adapter in ["mlx5_2", "mlx5_10"] {
         desk.write(&format!("sys/class/infiniband/{adapter}/ports/1/state"), "4: ACTIVE");
+        desk.write(&format!("sys/class/infiniband/{adapter}/ports/1/link_layer"), "InfiniBand\n");
     }
+    desk.write("sys/class/infiniband/mlx5_0/ports/1/link_layer", "Ethernet\n");
     for program in ["ib_write_bw", "ib_read_lat"].into_iter().filter(|_| !is_real) {
         desk.write(&format!("bin/{program}"), include_str!("../../../tests/perftest.sh"));
     }

@@ -49,11 +49,13 @@ fn the_score_is_the_geometric_mean_of_one_ratio_for_each_benchmark() {
     let desk = scored();
     assert!(report(&desk, "new --reference old").printed(0).starts_with("Score 64.0 (base)\n"));
 
-    let mut tuned: Value = serde_json::from_str(&desk.read("new/b2-0.json")).unwrap();
-    (tuned["job"]["environment"], tuned["method"]) = (json!({"UCX_TLS": "rc"}), json!("b1"));
-    desk.write("new/b2-0.json", &tuned.to_string());
+    for file in [0, 1, 2].map(|run| format!("new/b2-{run}.json")) {
+        let mut tuned: Value = serde_json::from_str(&desk.read(&file)).unwrap();
+        (tuned["job"]["environment"], tuned["method"]) = (json!({"UCX_TLS": "rc"}), json!("b1"));
+        desk.write(&file, &tuned.to_string());
+    }
     assert!(report(&desk, "new --reference old").printed(0).starts_with("Score 64.0 (peak), with cautions\n"));
-    assert!(desk.read("new/report.txt").contains("Caution: b2 had method b1, none, and in the reference none."));
+    assert!(desk.read("new/report.txt").contains("Caution: b2 had method b1, and in the reference none."));
 }
 
 #[test]

@@ -19,7 +19,13 @@ pub struct SlurmAddress {
 impl SlurmAddress {
     /// The host lists of switches above the node, from the top. Slurm leaves a level empty where it has none.
     fn levels(&self) -> Vec<&str> {
-        let levels = self.address.split('.').take(self.pattern.split('.').count() - 1);
+        let above = self
+            .address
+            .strip_suffix(&format!(".{}", self.host))
+            .or(self.address.rsplit_once('.').map(|parts| parts.0));
+        // Slurm does not escape the dots in a switch's name, and then the levels cannot be told apart.
+        let above = above.filter(|above| above.split('.').count() == self.pattern.split('.').count() - 1);
+        let levels = above.into_iter().flat_map(|above| above.split('.'));
         // A ring's address ends in the node's position.
         let names = levels
             .map(|level| if self.pattern.contains(':') { level.split(':').next().unwrap_or(level) } else { level });

@@ -105,4 +105,11 @@ fn a_suite_runs_in_a_slurm_allocation() {
     assert_each_node_has_its_figures(&desk);
     let record = record::read(&desk.path("out/nodes/n1/pingpong/run0-rank0.json")).unwrap();
     assert_eq!([record.job.launcher.as_str(), &record.results[0].hosts.join(" ")], ["srun", "n1 n3"]);
+    // The nodes share no temporary folder on a real cluster, so rank 0 must be on the node that keeps its record.
+    for entry in suite::folder::read_journal(&desk.path("out")).unwrap().into_values() {
+        for kept in entry.records.iter().filter(|_| entry.benchmark == "bisection") {
+            let first = record::read(&desk.path("out").join(&kept.file)).unwrap().job.hosts.remove(0);
+            assert!(kept.file.starts_with(format!("nodes/{first}")), "{kept:?}");
+        }
+    }
 }

@@ -140,6 +140,16 @@ impl Bench {
     }
 }
 
+/// Lets a GPU run a kernel for each of its peers at once. HIP's streams otherwise share four queues, and take turns.
+/// It must come before the first use of a GPU.
+pub fn allow_a_stream_for_each_peer() {
+    const QUEUES: &str = "GPU_MAX_HW_QUEUES";
+    if std::env::var_os(QUEUES).is_none() {
+        // SAFETY: a benchmark has a process of its own, which has one thread until it opens a GPU.
+        unsafe { std::env::set_var(QUEUES, "12") };
+    }
+}
+
 /// Each device's seconds for what `work` queues on it. All of that is done on return, even after a failure.
 pub fn time_all(benches: &[&Bench], work: impl FnOnce() -> Result<()>) -> Result<Vec<f64>> {
     let each = |step: fn(&Stopwatch) -> Result<()>| benches.iter().try_for_each(|bench| step(&bench.stopwatch));

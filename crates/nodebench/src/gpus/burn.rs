@@ -55,8 +55,12 @@ fn soak(run: &mut Run) -> Result<Vec<Option<String>>> {
     for bench in &benches {
         let product = Product::new(bench, recipe)?;
         let room = (MEMORY_SHARE * bench.gpu.memory()?[0] as f64) as usize / recipe.bytes()?[2];
-        let results = (0..room.clamp(1, 1024)).map(|_| product.result()).collect::<gpu::Result<Vec<_>>>()?;
-        work.push((product.expected(1)?, product, results));
+        let mut results = (0..room.clamp(1, 1024)).map(|_| product.result()).collect::<gpu::Result<Vec<_>>>()?;
+        // The library loads its kernel at the first product, which must not make one GPU look slow.
+        let expected = product.expected(1)?;
+        product.queue(&mut results[0]).and_then(|()| product.check(&results[0], &expected))?;
+        bench.gpu.synchronize()?;
+        work.push((expected, product, results));
     }
     let (start, mut faults, mut busy, mut done) =
         (Instant::now(), vec![None; benches.len()], vec![0.0; benches.len()], 0);

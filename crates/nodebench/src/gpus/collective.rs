@@ -154,12 +154,13 @@ impl Case<'_> {
         };
         let mut buffers = self.ranks().map(pair).collect::<gpu::Result<Vec<_>>>()?;
         self.prepare(&mut buffers)?;
-        // A graph cannot capture the making of connections.
-        self.queue(&mut buffers, warmup.max(usize::from(graphs > 0)))?;
+        // The first operation makes the connections, which a graph cannot capture and the clock must not.
+        self.queue(&mut buffers, warmup.max(1))?;
         self.prepare(&mut buffers)?;
 
         let mut timed = Repeated::new(&self.team.benches, graphs > 0, || self.queue(&mut buffers, iterations))?;
-        self.team.gather(|_| [0.0])?;
+        // Freeing the barrier's memory now would part the ranks again.
+        let _barrier = self.team.exchange(|_| [0.0])?;
         let seconds =
             time_all(&Vec::from_iter(&self.team.benches), || (0..graphs.max(1)).try_for_each(|_| timed.queue()))?;
         drop(timed);

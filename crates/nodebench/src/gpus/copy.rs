@@ -299,6 +299,7 @@ impl Copies<'_> {
 }
 
 fn copy_bw(run: &mut Run) -> Result<()> {
+    super::bench::allow_a_stream_for_each_peer();
     let (benches, settings, gpus) = (run.open_gpus(|count| 0..count)?, run.settings, Gpus::find()?);
     let lanes = |count: usize, busy: usize| {
         let of_gpu = |bench: &Bench| (0..count).map(|_| bench.lane(gpus.open(bench.gpu.index())?, busy)).collect();

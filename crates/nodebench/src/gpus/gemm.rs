@@ -167,6 +167,9 @@ fn flops(run: &mut Run) -> Result<()> {
                 settings.get("num_warmup"),
                 None,
             )?;
+            if bench.gpu.vendor() == Vendor::Amd && [F64, I8].contains(&types[0]) {
+                run.record.warnings.push(format!("{name} is hipBLASLt's rate, which may be far below the GPU's peak"));
+            }
             let (ending, unit) = if types[0] == I8 { ("iops", "GIOPS") } else { ("flops", "GFLOPS") };
             run.figure(format!("{name}_{ending}"), rate / 1e9, Quantity("rate", unit, Higher));
             Ok(())
@@ -192,7 +195,7 @@ fn types(name: &str, bench: &Bench) -> Result<[Element; 3], Error> {
     let lacking = |what: &str| Err(Error::Unavailable(what.to_owned()));
     Ok(match (name, bench.gpu.properties().capability) {
         ("fp64", _) => [F64; 3],
-        ("fp32", _) => [F32; 3],
+        ("fp32", _) => [bench.gpu.vendor().pick(Tf32, F32), F32, F32],
         ("fp16", _) => [F16, F32, F16],
         ("bf16", _) => [Bf16, F32, Bf16],
         ("int8", _) => [I8, I32, I32],
@@ -226,7 +229,7 @@ fn shapes(run: &mut Run, vendor: Vendor) -> Result<()> {
     let tuning = tunes.then(|| [settings.get("num_warmup_autotune"), settings.get("num_steps_autotune")]);
     for name in settings.get::<Vec<String>>("in_types") {
         for (&batch, &shape) in batches.iter().flat_map(|batch| all.iter().map(move |shape| (batch, shape))) {
-            let case = format!("{name}_{batch}_{}_{}_{}_flops", shape.m, shape.n, shape.k);
+            let case = format!("{name}_{}_{}_{}_{}_flops", vendor.pick(batch, batch.max(1)), shape.m, shape.n, shape.k);
             run.unless_unavailable(&case, |run| {
                 let recipe = Recipe { batch: batch.max(1), ..Recipe::new(shape, types(&name, &bench)?) };
                 let rate = rate(&bench, recipe, tuning, settings.get("num_warmup"), Some(settings.get("num_steps")))?;

@@ -22,7 +22,7 @@ pub const DIST_INFERENCE: Benchmark = Benchmark {
         positive("input_size", "1024", "a layer's width outside"),
         positive("hidden_size", "1024", "and inside"),
         positive("num_layers", "1", "layers"),
-        choice("precision", &["float16", "bfloat16", "float32", "float64"], "float32", "the elements' type"),
+        choice("precision", &["float16", "bfloat16", "float32", "float64"], "float16", "the elements' type"),
         count("num_warmup", "50", "untimed steps"),
         positive("num_steps", "10000", "timed steps"),
         switch("use_cuda_graph", "launch each step as a graph"),

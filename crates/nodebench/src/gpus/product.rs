@@ -62,10 +62,10 @@ impl Recipe {
     fn slack(&self) -> f64 {
         let (Precision { input, sum, output }, terms) = (self.precision, self.shape.k as f64);
         let unit = |element| digits(element).map_or(0.0, |digits| 0.5_f64.powi(digits));
-        // Tensor cores truncate, so errors can add up in line with the terms; with fp8 they keep only 14 bits for a while.
+        // Tensor cores truncate, so errors can add up in line with the terms; with fp8 they keep only 14 bits.
         // A library may also add partial sums in the result's type.
         let summing = unit(sum) * if sum == Element::F16 { 16.0 * terms.sqrt() } else { 2.0 * terms + 64.0 };
-        let short = if input.bytes() == 1 && digits(input).is_some() { 0.03 } else { 0.0 };
+        let short = if input.bytes() == 1 && digits(input).is_some() { 0.03 + terms / 65536.0 } else { 0.0 };
         if self.is_exact { 0.0 } else { summing + short + 16.0 * unit(output) }
     }
 }

@@ -74,8 +74,13 @@ impl Team {
         Ok(Self { comm: Communicator::join(&gpus, id, first_rank, ranks)?, benches, first_rank, ranks })
     }
 
-    /// Every rank's numbers, from those of this process's ranks. It is also a barrier.
+    /// Every rank's numbers, from those of this process's ranks.
     pub fn gather<const N: usize>(&self, own: impl Fn(usize) -> [f64; N]) -> Result<Vec<[f64; N]>> {
+        Ok(self.exchange(own)?.0)
+    }
+
+    /// The same, with the memory that it used. It is also a barrier.
+    pub fn exchange<const N: usize>(&self, own: impl Fn(usize) -> [f64; N]) -> Result<(Vec<[f64; N]>, impl Sized)> {
         let buffers = self
             .benches
             .iter()
@@ -90,7 +95,7 @@ impl Team {
         )?;
         let mut all = vec![0.0; N * self.ranks];
         buffers[0].1.read(0, &mut all)?;
-        Ok(all.as_chunks().0.to_vec())
+        Ok((all.as_chunks().0.to_vec(), buffers))
     }
 
     /// Fails on every process if any rank's checks found something wrong.

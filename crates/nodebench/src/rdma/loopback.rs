@@ -15,7 +15,7 @@ pub const LOOPBACK: Benchmark = Benchmark {
     about: "an RDMA adapter's bandwidth to itself, through perftest",
     parameters: &[
         count("ib_index", "0", "the adapter's number; IB_DEVICES has one for each process"),
-        count("numa", "", "the NUMA node to run on; NUMA_NODES has one for each process"),
+        count("numa", "", "the NUMA node to run on, by default the adapter's; NUMA_NODES has one for each process"),
         count("msg_size", "", "bytes; by default every size"),
         Parameter::new("iters", Kind::Integer(5, 100_000_000), "20000", "messages of each size"),
         choice("commands", &["write", "read", "send"], "write", "the operations").list(),
@@ -25,9 +25,18 @@ pub const LOOPBACK: Benchmark = Benchmark {
 };
 
 fn run(run: &mut Run) -> Result<()> {
-    let index = entry_for_rank("IB_DEVICES", run.rank)?.unwrap_or(run.settings.get("ib_index"));
-    let node = entry_for_rank("NUMA_NODES", run.rank)?.or(run.settings.get("numa"));
-    let cpus = node.map_or_else(|| Ok(hardware::allowed_cpus()), cpus_of)?;
+    let index: String =
+        entry_for_rank("IB_DEVICES", run.rank)?.unwrap_or(run.settings.get::<u64>("ib_index").to_string());
+    let adapter = super::adapter(&index)?;
+    let cpus = match entry_for_rank("NUMA_NODES", run.rank)?.or(run.settings.get("numa")) {
+        Some(node) => cpus_of(node)?,
+        None => {
+            let near = adapter.device.and_then(|device| cpus_of(device.numa_node?).ok()).unwrap_or_default();
+            let (near, far): (Vec<_>, Vec<_>) =
+                hardware::allowed_cpus().into_iter().partition(|cpu| near.contains(cpu));
+            if near.is_empty() { far } else { near }
+        }
+    };
     let cpus = hardware::Sysfs::here().one_of_each_core(&cpus);
     // Both ends spin. Each takes a core of its own, from the end, and processes that run together take different ones.
     let bind = |end: usize| hardware::bind_cpus(&[cpus[cpus.len() - 1 - (2 * run.rank + end) % cpus.len()]]);
@@ -35,7 +44,7 @@ fn run(run: &mut Run) -> Result<()> {
     for operation in run.settings.get::<Vec<String>>("commands") {
         let test = Test {
             program: format!("ib_{operation}_bw"),
-            adapter: super::adapter(index)?,
+            adapter: adapter.name.clone(),
             bytes: run.settings.get::<Option<u64>>("msg_size").unwrap_or(0),
             iterations: run.settings.get("iters"),
             port: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port(),

@@ -78,7 +78,11 @@ fn run(run: &mut Run) -> Result<()> {
     let (settings, flags, rank) = (run.settings, run.flags, run.rank);
     let [adapter, gpu, node] =
         ["ib_dev", "gpu_dev", "numa_dev"].map(|name| Some(with_rank(&settings.get::<Option<String>>(name)?, rank)));
-    let adapter = if settings.get("set_ib_devices") { super::adapter(rank)? } else { adapter.unwrap_or_default() };
+    let adapter = if settings.get("set_ib_devices") {
+        super::adapter(&rank.to_string())?.name
+    } else {
+        adapter.unwrap_or_default()
+    };
     if let Some(node) = node {
         hardware::bind_cpus(&cpus_of(node.parse().with_context(|| format!("numa_dev is {node:?}, not a number"))?)?)?;
     }
@@ -89,6 +93,10 @@ fn run(run: &mut Run) -> Result<()> {
     for bytes in settings.get::<Vec<u64>>("msg_size") {
         for program in settings.get::<Vec<String>>("command") {
             for direction in settings.get::<Vec<String>>("direction") {
+                if program == "ib_write_lat" && runtime == "cuda" && gpu.is_some() && direction.contains("gpu") {
+                    run.skip(&format!("{program}_{bytes}_{direction}"), "perftest cannot poll CUDA memory");
+                    continue;
+                }
                 let on_gpu =
                     if flags.server.is_some() { direction.starts_with("gpu") } else { direction.ends_with("gpu") };
                 let memory = gpu.iter().filter(|_| on_gpu).map(|gpu| format!("--use_{runtime}={gpu}"));

@@ -20,6 +20,7 @@ use suite::plan::{Site, Step, plan};
 
 /// A shell's status for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
+const USUAL_MAX_STEP_COUNT: usize = 40_000;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -113,6 +114,12 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     let here = NodeInfo::here();
     let assumed = Site { cores: here.allowed_cores.max(2), ..site(flags, &request, by_srun, [&here].into_iter()) };
     let steps = plan(&config, &assumed)?;
+    let sruns: usize = steps.iter().map(Step::tasks_in_all).sum();
+    if by_srun && sruns > USUAL_MAX_STEP_COUNT {
+        eprintln!(
+            "shakedown: warning: this takes about {sruns} job steps; past Slurm's MaxStepCount, which is usually {USUAL_MAX_STEP_COUNT}, nodes will seem lost, and --resume in a new job goes on"
+        );
+    }
     if flags.dry_run {
         let (mut out, programs) = (std::io::BufWriter::new(std::io::stdout()), suite::agent::programs_folder()?);
         let here = Some(&here).filter(|_| request.hosts.iter().all(|host| host.is_local));

@@ -2,7 +2,7 @@
 
 use super::Flags;
 use anyhow::{Context, Result, anyhow, ensure};
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use suite::config::Source;
 use suite::folder::{OUTPUTS, Request, fresh_path};
@@ -11,7 +11,7 @@ use suite::hosts::{self, Host};
 /// The nodes of the Slurm job that this runs in.
 pub struct Allocation {
     hosts: Vec<Host>,
-    places: HashMap<String, usize>,
+    names: HashSet<String>,
 }
 
 impl Allocation {
@@ -19,12 +19,20 @@ impl Allocation {
         let (Ok(_), Ok(list)) = (std::env::var("SLURM_JOB_ID"), std::env::var("SLURM_JOB_NODELIST")) else {
             return Ok(None);
         };
+        // A step inherits these, so each node's one task would get one GPU, or ask for the whole job's.
+        if let Some(name) =
+            ["SLURM_GPUS", "SLURM_GPUS_PER_TASK"].into_iter().find(|name| std::env::var_os(name).is_some())
+        {
+            anyhow::bail!(
+                "{name} is set: ask Slurm for GPUs with --gpus-per-node or --gres, not --gpus or --gpus-per-task"
+            );
+        }
         let hosts = hosts::from_list(&list).context("SLURM_JOB_NODELIST")?;
-        Ok(Some(Self { places: hosts.iter().map(|host| host.name.clone()).zip(0..).collect(), hosts }))
+        Ok(Some(Self { names: hosts.iter().map(|host| host.name.clone()).collect(), hosts }))
     }
 
     pub fn holds(&self, hosts: &[Host]) -> bool {
-        hosts.iter().all(|host| self.places.contains_key(&host.name))
+        hosts.iter().all(|host| self.names.contains(&host.name))
     }
 }
 
@@ -56,10 +64,6 @@ pub fn gather(flags: &Flags, allocation: Option<&Allocation>) -> Result<(Request
         return resumed(flags, &config, named, topology);
     }
     let mut hosts = named.map_or_else(|| default_hosts(allocation), Ok)?;
-    if let Some(allocation) = allocation.filter(|allocation| allocation.holds(&hosts)) {
-        // srun puts rank 0 on the first node in its own order.
-        hosts.sort_by_key(|host| allocation.places[&host.name]);
-    }
     for host in &mut hosts {
         host.user = host.user.take().or(flags.host_username.clone());
         host.key = host.key.take().or(flags.private_key.clone());

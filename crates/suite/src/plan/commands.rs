@@ -4,6 +4,7 @@ use super::{Round, Step, Style};
 use crate::agent::{Process, TOKEN_VARIABLE, Word};
 use crate::catalog::Known;
 use nodebench::parameter::Kind;
+use record::plain;
 use regex_lite::{Captures, Regex};
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
@@ -42,15 +43,21 @@ fn fill(text: &str, rank: usize, ranks: usize) -> String {
     FIELDS.replace_all(text, value).into_owned()
 }
 
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 impl Step<'_> {
     /// The names of the caller's variables that its processes get.
     pub fn forwarded(&self) -> impl Iterator<Item = &str> {
         let unset = self.config.environment.iter().chain(&self.mode.environment).filter(|(_, value)| value.is_none());
         unset.map(|(name, _)| name).chain(&self.site.inherited).map(String::as_str)
+    }
+
+    /// About how many commands the whole step sends, an MPI job's launcher included.
+    pub fn tasks_in_all(&self) -> usize {
+        let of_job = |nodes: &Vec<usize>| if self.style == Style::Mpi { 2 } else { nodes.len() };
+        if self.skip.is_some() || self.rounds() == 0 {
+            0
+        } else {
+            self.rounds() * self.round(0).jobs.iter().map(of_job).sum::<usize>()
+        }
     }
 
     /// The tasks of a round's job, on these of its nodes.
@@ -204,7 +211,7 @@ impl Step<'_> {
     /// Starts the process's words with srun or mpirun.
     fn launcher(&self, nodes: &[usize], process: &mut Process, files: &mut BTreeMap<String, String>) {
         let (site, each, mca) = (self.site, self.processes, &self.mode.mca);
-        let (per_node, total) = (each.to_string(), (each * nodes.len()).to_string());
+        let total = (each * nodes.len()).to_string();
         let binding = match self.benchmark.known {
             Known::Program(program) if !program.threaded => "core",
             _ => "none",
@@ -214,25 +221,17 @@ impl Step<'_> {
         let hostfile = Word::Input { before: String::new(), name: "hosts".to_owned() };
         let command = &mut process.words;
         if let Some(mpi_flags) = &site.srun {
-            let list = getranks::hostlist::fold(nodes.iter().map(|&node| self.host(node)));
-            command.extend(words([
-                "srun",
-                "--overlap",
-                "--whole",
-                "--kill-on-bad-exit",
-                "--chdir",
-                "/",
-                "--nodelist",
-                &list,
-            ]));
-            command.extend(words([
-                "--nodes",
-                &nodes.len().to_string(),
-                "--ntasks",
-                &total,
-                "--ntasks-per-node",
-                &per_node,
-            ]));
+            // Left to itself, srun orders the nodes by name or by topology. Rank 0 must be where its files are.
+            files.insert(
+                "hosts".to_owned(),
+                nodes.iter().map(|&node| format!("{}\n", self.host(node)).repeat(each)).collect(),
+            );
+            command.extend(
+                "srun --overlap --whole --kill-on-bad-exit --chdir / --distribution arbitrary"
+                    .split(' ')
+                    .flat_map(|word| words([word])),
+            );
+            command.extend(words(["--ntasks", &total, "--nodelist"]).chain([hostfile]));
             command.extend(words(["--cpu-bind", if binding == "core" { "cores" } else { binding }]));
             command.extend(mpi_flags.iter().cloned().map(Word::Text));
             process.environment.extend(mca.iter().map(|(name, value)| (format!("OMPI_MCA_{name}"), value.clone())));
