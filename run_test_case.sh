@@ -29,6 +29,7 @@ case ${use_gpu^^} in
 esac
 
 # SHAKEDOWN_BIN names a folder of programs that are already built. A compute node often has no cargo.
+[[ -f $ROOT/Cargo.toml ]] || SHAKEDOWN_BIN=${SHAKEDOWN_BIN:-$(realpath "$ROOT/../../bin")}
 bin=${SHAKEDOWN_BIN:-$(cd "$ROOT" && realpath -m "${CARGO_TARGET_DIR:-target}/release")}
 if [[ -z ${SHAKEDOWN_BIN:-} ]] && { [[ ! -x $bin/sparkler-plan ]] || { have cargo && [[ -n $(find "$ROOT/crates" "$ROOT/getranks" -type f -newer "$bin/.built" -print -quit 2>&1) ]]; }; }; then
     "$ROOT/scripts/install-build-tools.sh" >&2

@@ -86,3 +86,13 @@ fn latency_alone_shows_the_switches_and_two_swapped_hosts() {
     swapped.swap(3, 40);
     assert_eq!(names(&machine.scan(ALL, Some(&fabric.for_job(&swapped).unwrap()))), ["miscabled n3", "miscabled n40"]);
 }
+
+#[test]
+fn the_reported_bandwidth_is_of_all_pairs_and_not_of_the_healthy_ones() {
+    let mut machine = Machine::new(1, 12, 1, 1);
+    let healthy = machine.scan(ALL, Some(&machine.fabric())).peers[0].gbytes_per_s;
+    // Four hosts are in 38 of the 66 pairs.
+    machine.hosts[..4].fill([0.5; 2]);
+    let reported = machine.scan(ALL, Some(&machine.fabric())).peers[0].gbytes_per_s;
+    assert!((0.45..0.55).contains(&(reported / healthy)), "{reported} {healthy}");
+}

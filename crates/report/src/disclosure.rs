@@ -34,6 +34,11 @@ fn devices(all: &[Device], keys: &[&str]) -> String {
     counted(all.iter().map(describe))
 }
 
+fn disk(disk: &Device) -> String {
+    let sectors = disk.attributes.get("size").and_then(|size| size.parse::<f64>().ok()).unwrap_or(0.0);
+    format!("{} of {:.0} GB", disk.attributes.get("model").map_or("a disk", String::as_str), sectors * 512.0 / 1e9)
+}
+
 fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
     let (system, known) =
         (|key: &str| node.system.get(key).cloned(), |fact: Option<String>| fact.unwrap_or("not known".to_owned()));
@@ -62,7 +67,7 @@ fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
         ),
         ("RDMA firmware", devices(&node.rdma_adapters, &["fw_ver"])),
         ("Network interfaces", devices(&node.interfaces, &["operstate", "speed", "mtu"])),
-        ("Disks", devices(&node.disks, &["model", "size"])),
+        ("Disks", counted(node.disks.iter().map(disk))),
         ("File systems", counted(node.file_systems.iter().cloned())),
         ("Operating system", node.os.clone()),
         ("Kernel", node.kernel.clone()),
@@ -80,7 +85,10 @@ pub fn items(run: &Run) -> Vec<Item> {
     run.stated.iter().for_each(|(key, value)| add(&key.replace('_', " "), value.clone(), None));
     add("Nodes", format!("{}: {}", run.hosts.len(), getranks::hostlist::brief(&run.hosts)), None);
     for (name, info) in &run.infos {
-        facts(info).into_iter().for_each(|(label, value)| add(label, value, Some(name)));
+        // What a node lacks is said once.
+        let is_telling =
+            |(label, value): &(&str, String)| value != "none" || ["Accelerators", "RDMA adapters"].contains(label);
+        facts(info).into_iter().filter(is_telling).for_each(|(label, value)| add(label, value, Some(name)));
     }
     for found in &run.records {
         let (job, topology) = (&found.record.job, &found.record.topology);

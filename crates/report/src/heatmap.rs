@@ -64,7 +64,10 @@ pub fn of(record: &Record) -> Result<Vec<Heatmap>> {
         else {
             continue;
         };
-        // The scale starts at zero, so that noise looks as small as it is.
+        // The scale starts at zero, so that noise looks as small as it is. The usual latency is far from its dark end.
+        let mut all = Vec::from_iter(rows.iter().flatten().flatten().copied());
+        all.sort_by(f64::total_cmp);
+        let top = if is_rate { top } else { top.max(4.0 * all[all.len() / 2]) };
         let share = |value: f64| if is_rate { value / top } else { 1.0 - value / top };
         let ends = if is_rate { [0.0, top] } else { [top, 0.0] };
         maps.push(Heatmap {

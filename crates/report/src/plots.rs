@@ -120,6 +120,7 @@ pub fn against_size(lines: &[Vec<Point>]) -> Result<String> {
 /// Rows on a scale of logarithms, with a line at 1 if they are ratios.
 pub fn rows(rows: &[Row], are_ratios: bool) -> Result<String> {
     let (mut svg, count) = (String::new(), rows.len() as f64);
+    let longest = rows.iter().map(|row| row.label.chars().count().min(MOST_LABEL_CHARACTERS)).max().unwrap_or(0);
     let values = rows.iter().flat_map(|row| row.bar.into_iter().chain([row.mark]).chain(row.others.iter().copied()));
     let (range, marks) = log_axis(values.chain(are_ratios.then_some(1.0)));
     let x = |value: f64| value.max(f64::MIN_POSITIVE).ln().clamp(range.start, range.end);
@@ -128,7 +129,7 @@ pub fn rows(rows: &[Row], are_ratios: bool) -> Result<String> {
         let mut chart = ChartBuilder::on(&area)
             .margin(8)
             .margin_right(24)
-            .margin_left(450)
+            .margin_left(40 + 7 * longest as u32)
             .margin_bottom(28)
             .build_cartesian_2d(range.clone(), 0.0..count)?;
         for mark in marks {

@@ -1,5 +1,4 @@
-# Every figure at full length, with the nodes' own figures three times over.
-# The network benchmarks start a rank on each core.
+# Every figure at full length, three times over, as a score needs. The network benchmarks start a rank on each core.
 superbench:
   monitor: {enable: true, sample_duration: 1, sample_interval: 10}
   var:
@@ -10,28 +9,35 @@ superbench:
       parameters: {run_count: 3, duration: 30}
     cpu-memory-bw-latency:
       parameters: {run_count: 3, tests: [bandwidth_matrix, latency_matrix, max_bandwidth]}
+    gpu-burn:
+      parameters: {run_count: 3, time: 100, tensor_core: true}
+    gpu-copy-bw:
+      parameters: {run_count: 3, mem_type: [htod, dtoh, dtod], copy_type: [dma]}
     ib-loopback:
-      parameters: {msg_size: 8388608}
+      parameters: {run_count: 3, msg_size: 8388608}
     pingpong:
       modes: [{name: mpi, proc_num: 2}]
+      parameters: {run_count: 3}
     mmps:
       <<: *every_core
-      parameters: {every_node: true}
+      parameters: {run_count: 3, every_node: true}
     aggregate:
       <<: *every_core
-      parameters: {every_node: true}
+      parameters: {run_count: 3, every_node: true}
     bisection:
       <<: *every_core
+      parameters: {run_count: 3}
     collectives:
       <<: *every_core
-      parameters: {strict: true}
+      parameters: {run_count: 3, strict: true}
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {run_count: 3, num_iterations: 10}
-    linkscan: {}
+    linkscan:
+      parameters: {run_count: 3}
     gpcnet-network-test:
       <<: *every_core
-      parameters: {time: 10}
+      parameters: {run_count: 3, time: 10}
     gpcnet-network-load-test:
       <<: *every_core
-      parameters: {time: 10}
+      parameters: {run_count: 3, time: 10}

@@ -8,6 +8,8 @@ superbench:
       parameters: {num_loops: 10}
     cpu-memory-bw-latency:
       parameters: {tests: [bandwidth_matrix, latency_matrix], num_warm_up: 2, num_loops: 20}
+    gpu-burn:
+      parameters: {time: 5, tensor_core: true}
     pingpong:
       <<: *two_ranks
       parameters: {time: 0.5}

@@ -59,7 +59,15 @@ impl Desk {
 
     /// The lines of `out/results-summary.jsonl`.
     pub fn summary(&self) -> Vec<Fields> {
-        self.read("out/results-summary.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.summary_of("out")
+    }
+
+    /// The same for another folder.
+    pub fn summary_of(&self, folder: &str) -> Vec<Fields> {
+        self.read(&format!("{folder}/results-summary.jsonl"))
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }
 

@@ -226,8 +226,13 @@ pub fn diagnose(data: &Data, tolerance: f64) -> Verdict {
         format!("nothing was compared: a figure needs {} nodes, GPUs or links of one kind", outliers::LEAST_PEERS + 1)
     }));
     let Findings { suspects, failing, .. } = findings;
+    let explains =
+        |name: &String| data.notes.iter().flat_map(|notes| &notes.suspects).any(|blamed| blamed.benchmark == *name);
     notes.extend(
-        failing.iter().map(|benchmark| format!("{benchmark} failed on most nodes, which names no one of them")),
+        failing
+            .iter()
+            .filter(|name| !explains(name))
+            .map(|benchmark| format!("{benchmark} failed on most nodes, which names no one of them")),
     );
     Verdict { suspects: suspects.into_values().collect(), notes, compared, kinds: kinds.len(), failing }
 }

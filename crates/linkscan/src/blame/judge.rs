@@ -15,6 +15,9 @@ const NOISE_WIDTHS: f64 = 3.0;
 #[derive(Default)]
 pub struct Norm {
     pub pairs: usize,
+    /// Of all the pairs. It is the figure that is reported.
+    pub median: f64,
+    /// The median of the healthy ones.
     pub usual: f64,
     /// A pair below this is slow.
     pub least: f64,
@@ -36,6 +39,7 @@ impl Norm {
         let usual = ranked((below + pairs) / 2);
         Self {
             pairs,
+            median: ranked(pairs.saturating_sub(1) / 2),
             usual,
             least: usual - margin.max(NOISE_WIDTHS * (top - upper) / UPPER_SPREAD),
             alone: OnceCell::new(),

@@ -41,7 +41,7 @@ impl Suspect {
     }
 }
 
-/// Pairs at one distance, and their usual figures.
+/// Pairs at one distance, and their median figures.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Peers {
     /// The switches between them, where that is known.
@@ -59,7 +59,7 @@ pub struct Peers {
 pub struct Diagnosis {
     /// The parts at fault.
     pub suspects: Vec<Suspect>,
-    /// The usual figures, nearest pairs first.
+    /// The median figures, nearest pairs first.
     pub peers: Vec<Peers>,
     /// The groups of nodes, if the figures show any.
     pub groups: Option<Groups>,
@@ -108,8 +108,8 @@ pub fn diagnose(
     let mut peers = Vec::from_iter(classes.map(|(class, (bandwidth, latency))| Peers {
         hops: class.hops.filter(|_| declared.is_some() || groups.is_some()),
         pairs: bandwidth.pairs,
-        gbytes_per_s: Metric::Bandwidth.value(bandwidth.usual),
-        latency_us: Metric::Latency.value(latency.usual),
+        gbytes_per_s: Metric::Bandwidth.value(bandwidth.median),
+        latency_us: Metric::Latency.value(latency.median),
     }));
     peers.sort_by_key(|peers| peers.hops);
     Diagnosis { suspects, peers, groups }

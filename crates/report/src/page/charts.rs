@@ -10,6 +10,7 @@ use std::collections::BTreeMap;
 
 const MOST_CHARTS: usize = 12;
 const MOST_ROWS: usize = 40;
+const MOST_SIZES: usize = 3;
 /// The places at each end of a spread that get a dot.
 const EXTREMES: usize = 12;
 
@@ -73,8 +74,13 @@ pub fn against_size(run: &Run) -> Result<Section> {
 }
 
 pub fn tails(run: &Run) -> Result<Section> {
+    // Of a sweep, the first sizes stand for the rest.
+    let mut sizes = BTreeMap::<(String, String), usize>::new();
     let row = |figure: &Figure| {
-        let is_shown = figure.is_scored && figure.metric == "latency" && !figure.case.contains(" of ");
+        let seen = sizes.entry((figure.benchmark.clone(), figure.title_without("size"))).or_default();
+        *seen += 1;
+        let is_shown =
+            *seen <= MOST_SIZES && figure.is_scored && figure.metric == "latency" && !figure.case.contains(" of ");
         let [median, p99, max] = figure.typical().tail.filter(|_| is_shown)?;
         Some(Row {
             label: figure.title().replace(" latency", ""),

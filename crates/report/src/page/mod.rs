@@ -143,7 +143,7 @@ fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Ve
             (Tone::Plain, "Every check passed; see the warnings at the end".to_owned())
         }
         0 => (Tone::Good, "Every check passed".to_owned()),
-        count => (Tone::Bad, counted(count, "failure")),
+        count => (Tone::Bad, format!("{}: {:.90}", counted(count, "failure"), run.failures[0].text)),
     });
     lines.into_iter().map(|(tone, text)| Line { text, tone }).collect()
 }
