@@ -35,8 +35,10 @@ cores() { env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc; }
 
 is_open_mpi() { "${MPIRUN:-mpirun}" --version 2>&1 | grep -q -E 'Open ?(MPI|RTE)|Spectrum'; }
 
-# shellcheck disable=SC2034
-readonly PROGRAMS=(pingpong mmps aggregate bisection collectives sparkler linkscan congestion shakedown)
+# The crates that are programs.
+PROGRAMS=("$ROOT"/crates/*/src/main.rs)
+PROGRAMS=("${PROGRAMS[@]%/src/main.rs}")
+readonly PROGRAMS=("${PROGRAMS[@]##*/}")
 
 # add_rpath FOLDER: lets the programs find libraries there, unless it is the system's.
 add_rpath() { [[ $1 == /usr/lib* ]] || export RUSTFLAGS="${RUSTFLAGS:-} -C link-arg=-Wl,-rpath,$1"; }

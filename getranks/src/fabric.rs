@@ -2,11 +2,11 @@
 
 use crate::Result;
 use crate::error::refuse;
-use crate::hostlist::{self, MAX_NAMES};
+use crate::hostlist::{self, MAX_NAMES, MAX_TOTAL_BYTES};
 use crate::names::Directory;
 use std::collections::HashMap;
 
-const MAX_LINKS: usize = 4_000_000;
+const MAX_LINKS: usize = 2_000_000;
 /// Rates are summed over all links, and doubled, in 64 bits.
 const MAX_RATE: u64 = u32::MAX as u64;
 
@@ -168,6 +168,7 @@ pub struct Builder {
     known_switches: HashMap<String, u32>,
     links: Vec<([Vertex; 2], Option<u64>)>,
     expanded: usize,
+    expanded_bytes: usize,
 }
 
 fn intern(name: &str, names: &mut Vec<String>, known: &mut HashMap<String, u32>, kind: &str) -> Result<u32> {
@@ -215,8 +216,12 @@ impl Builder {
     pub(crate) fn expand(&mut self, list: &str) -> Result<Vec<String>> {
         let names = hostlist::expand(list)?;
         self.expanded += names.len();
-        if self.expanded > MAX_LINKS {
-            refuse!("the topology's host lists expand past the limit of {MAX_LINKS} names in all");
+        self.expanded_bytes += names.iter().map(String::len).sum::<usize>();
+        if self.expanded > MAX_LINKS || self.expanded_bytes > MAX_TOTAL_BYTES {
+            refuse!(
+                "the topology's host lists expand past the limit of {MAX_LINKS} names or {} MiB in all",
+                MAX_TOTAL_BYTES >> 20
+            );
         }
         Ok(names)
     }

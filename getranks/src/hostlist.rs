@@ -8,6 +8,8 @@ use crate::{Error, Result};
 /// The most names that one list may expand to.
 pub const MAX_NAMES: usize = 1_000_000;
 const MAX_NAME_BYTES: usize = 255;
+/// The most bytes in all the names of a list, or of a topology's lists.
+pub const MAX_TOTAL_BYTES: usize = 32 << 20;
 /// Longer runs of digits are part of a name, not a number.
 const MAX_DIGITS: usize = 18;
 
@@ -49,7 +51,7 @@ impl Piece<'_> {
 /// The names in a list, in its order and with its repeats.
 pub fn expand(list: &str) -> Result<Vec<String>> {
     let in_list = |error: Error| Error::new(format!("host list {}: {error}", quoted(list)));
-    let mut names = Vec::new();
+    let (mut names, mut bytes) = (Vec::new(), 0);
     let mut inside = false;
     let separates = |c: char| {
         inside = c == '[' || inside && c != ']';
@@ -57,6 +59,11 @@ pub fn expand(list: &str) -> Result<Vec<String>> {
     };
     for pattern in list.split(separates).filter(|pattern| !pattern.is_empty()) {
         let pieces = parse(pattern, MAX_NAMES - names.len()).map_err(in_list)?;
+        bytes += pieces.iter().map(Piece::count).product::<u64>() as usize
+            * pieces.iter().map(Piece::longest).sum::<usize>();
+        if bytes > MAX_TOTAL_BYTES {
+            return Err(in_list(Error::new(format!("its names are past the limit of {} MiB", MAX_TOTAL_BYTES >> 20))));
+        }
         let extend = |prefixes: Vec<String>, piece: &Piece| prefixes.iter().flat_map(|p| piece.after(p)).collect();
         names.extend(pieces.iter().fold(vec![String::new()], extend));
     }

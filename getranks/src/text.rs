@@ -9,7 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 /// Parsed TOML and YAML take many times the size of their text.
-pub const MAX_DOCUMENT_BYTES: usize = 8 << 20;
+pub const MAX_DOCUMENT_BYTES: usize = 2 << 20;
 
 /// A file's text, without its byte-order mark.
 pub fn read(path: &Path) -> Result<String> {

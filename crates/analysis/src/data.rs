@@ -1,17 +1,20 @@
 //! A fleet's results, as a column of values for each metric.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use record::{Better, Fields};
 use regex_lite::Regex;
 use serde::Deserialize;
 use serde_json::Value;
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, ErrorKind, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 const MOST_LINE_BYTES: u64 = 64 << 20;
-/// Nodes times metrics.
-const MOST_VALUES: usize = 100_000_000;
+/// Nodes times metrics, which fit 1 GiB. A metric's name takes as much room as so many values.
+const MOST_VALUES: usize = 16_000_000;
+const VALUES_PER_NAME: usize = 12;
 const MOST_WARNINGS: usize = 20;
 
 /// Expected values, by metric.
@@ -76,16 +79,16 @@ pub struct Data {
 }
 
 /// Python writes these words for numbers that are not finite. They are read as null.
-fn without_non_numbers(line: &str) -> String {
-    let tokens = Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("the pattern is valid");
-    tokens
-        .replace_all(
-            line,
-            |found: &regex_lite::Captures| {
-                if found[0].starts_with('"') { found[0].to_owned() } else { "null".to_owned() }
-            },
-        )
-        .into_owned()
+fn without_non_numbers(line: &str) -> Cow<'_, str> {
+    static TOKENS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("the pattern is valid"));
+    if !line.contains("NaN") && !line.contains("Infinity") {
+        return line.into();
+    }
+    TOKENS.replace_all(
+        line,
+        |found: &regex_lite::Captures| if found[0].starts_with('"') { found[0].to_owned() } else { "null".to_owned() },
+    )
 }
 
 impl Data {
@@ -107,6 +110,9 @@ impl Data {
     pub fn parse(mut reader: impl BufRead, file: &str) -> Result<Self> {
         let (mut data, mut bytes, mut count, mut troubles) = (Self::default(), Vec::new(), 0, 0);
         let (mut nodes, mut columns) = (HashMap::<String, usize>::new(), HashMap::<String, usize>::new());
+        let most = std::env::var("SHAKEDOWN_MAX_VALUES")
+            .map_or(Ok(MOST_VALUES), |most| most.parse())
+            .context("SHAKEDOWN_MAX_VALUES")?;
         for number in 1.. {
             bytes.clear();
             if (&mut reader).take(MOST_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
@@ -126,11 +132,13 @@ impl Data {
             if line.is_empty() {
                 continue;
             }
-            let Ok(fields) =
-                serde_json::from_str::<Fields>(line).or_else(|_| serde_json::from_str(&without_non_numbers(line)))
-            else {
-                warn("the line is cut off or is not a JSON object, and is left out".to_owned());
-                continue;
+            let fields: Fields = match record::parse_json(&without_non_numbers(line)) {
+                Ok(fields) => fields,
+                Err(error) if error.kind() == ErrorKind::FileTooLarge => bail!("line {number}: {error}"),
+                Err(_) => {
+                    warn("the line is cut off or is not a JSON object, and is left out".to_owned());
+                    continue;
+                }
             };
             let Some((node_key, Value::String(name))) = fields.iter().find(|(key, _)| key.eq_ignore_ascii_case("node"))
             else {
@@ -154,7 +162,10 @@ impl Data {
                 }
             }
             count += fields.len();
-            ensure!(count <= MOST_VALUES, "it has more than the limit of {MOST_VALUES} values");
+            ensure!(
+                count + VALUES_PER_NAME * columns.len() <= most,
+                "it has more than the limit of {most} values; SHAKEDOWN_MAX_VALUES raises that"
+            );
         }
         data.warnings.extend(
             (troubles > MOST_WARNINGS).then(|| format!("{file}: and {} more like those", troubles - MOST_WARNINGS)),
@@ -175,8 +186,8 @@ impl Data {
 
 /// Reads a JSON object of numbers. A value that is null or not finite is left out.
 pub fn read_baseline(path: &Path) -> Result<Baseline> {
-    let text = without_non_numbers(&getranks::text::read(path)?);
-    let fields: Fields = serde_json::from_str(&text).with_context(|| path.display().to_string())?;
+    let text = getranks::text::read(path)?;
+    let fields: Fields = record::parse_json(&without_non_numbers(&text)).with_context(|| path.display().to_string())?;
     let entry = |(name, value): (String, Value)| {
         // SuperBench quotes those that it prints with an exponent.
         let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite());

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 const MOST_BYTES: u64 = 64 << 20;
+/// A value of two bytes can take hundreds in memory.
+const MOST_VALUES: usize = 1_500_000;
 
 /// A path that was found writable before the run, so that no measurement is lost to a mistyped one.
 #[derive(Debug)]
@@ -64,6 +66,17 @@ pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     written.map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
+/// Parses JSON, unless it has too many values.
+pub fn parse_json<T: serde::de::DeserializeOwned>(text: &str) -> io::Result<T> {
+    if text.bytes().filter(|byte| b",[{".contains(byte)).count() > MOST_VALUES {
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it is past the limit of {MOST_VALUES} values"),
+        ));
+    }
+    Ok(serde_json::from_str(text)?)
+}
+
 /// Reads a record that this release or an earlier one wrote.
 pub fn read(path: &Path) -> io::Result<Record> {
     let read = || {
@@ -71,7 +84,7 @@ pub fn read(path: &Path) -> io::Result<Record> {
         if File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
             return Err(io::Error::other(format!("it is past the limit of {} MiB", MOST_BYTES >> 20)));
         }
-        match serde_json::from_str(&encoding_rs::UTF_8.decode(&bytes).0)? {
+        match parse_json(&encoding_rs::UTF_8.decode(&bytes).0)? {
             Record { schema, .. } if schema > SCHEMA => {
                 Err(io::Error::other(format!("schema {schema} is from a later release of Shakedown")))
             }

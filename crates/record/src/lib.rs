@@ -6,7 +6,7 @@
 mod file;
 mod settings;
 
-pub use file::{Destination, read, replace};
+pub use file::{Destination, parse_json, read, replace};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub use settings::is_setting;

@@ -54,7 +54,7 @@ fn stated(path: &Path) -> Result<BTreeMap<String, String>> {
 }
 
 fn json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T> {
-    serde_json::from_str(&getranks::text::read(path)?).with_context(|| format!("{} cannot be read", path.display()))
+    record::parse_json(&getranks::text::read(path)?).with_context(|| format!("{} cannot be read", path.display()))
 }
 
 impl Found {
@@ -156,8 +156,9 @@ impl Run {
             let info: NodeInfo = json(path)?;
             self.infos.insert(info.hostname.clone(), info);
         } else if path.is_file() && path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            let value: Value = json(path)?;
-            if value.get("schema").is_some() && value.get("benchmark").is_some() {
+            let is_record =
+                json::<Value>(path).map(|value| value.get("schema").and(value.get("benchmark")).is_some())?;
+            if is_record {
                 self.add_record(record::read(path)?);
             }
         }
