@@ -16,6 +16,7 @@ case ${1:-} in
     2) vectors=18000 iterations=350 ranks=2 ;;
     3) vectors=27000 iterations=1600 ranks=3 ;;
     4) vectors=54000 iterations=3000 ranks=6 ;;
+    -h | --help) sed -n '2,8s/^# \?//p' "$0" && exit ;;
     *) die "usage: [USE_GPU=NO] run_test_case.sh 0|1|2|3|4 [SPARKLER-FLAGS...]" ;;
 esac
 sizes=(--num_vector "$vectors" --num_field 90000 --num_iterations "$iterations")
@@ -71,7 +72,7 @@ expected=$("${plan[@]}")
 command=("${launch[@]}" "$bin/sparkler" "${sizes[@]}" --device "$device" "${@:2}")
 say "${command[*]}"
 say "expected hash $expected"
-[[ -z ${DRY_RUN:-} ]] || exit 0
+[[ ${DRY_RUN:-0} == 0 ]] || exit 0
 
 log=$(mktemp)
 trap 'rm -f "$log"' EXIT

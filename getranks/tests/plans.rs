@@ -130,6 +130,7 @@ fn a_written_placement_gives_the_same_plan_and_is_never_replaced() {
         let write =
             ["--topology", &topology, "--hosts", hosts, "--json", "--write-placement", &placement, "--dot", &dot];
         let derived = getranks(&write);
+        assert_eq!(getranks(&["--topology", &topology, "--dot", &placement]).status.code(), Some(2));
         let reread = getranks(&["--placement", &placement, "--hosts", hosts, "--json"]);
         assert!(reread.status.success() && reread.stderr.is_empty(), "{reread:?}");
         let [derived, reread] =

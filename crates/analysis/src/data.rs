@@ -96,6 +96,7 @@ impl Data {
     pub fn read(path: &Path) -> Result<Self> {
         let path = if path.is_dir() { path.join("results-summary.jsonl") } else { path.to_owned() };
         let name = path.display().to_string();
+        ensure!(path.exists(), "there is no {name}; for a folder of records made by hand, use `shakedown report`");
         let mut data =
             Self::parse(BufReader::new(std::fs::File::open(&path).context(name.clone())?), &name).context(name)?;
         let notes = path.with_file_name("results-notes.json");

@@ -117,6 +117,8 @@ fn a_peer_that_a_node_did_not_try_is_not_missing() {
     let tried =
         |node| (1..=64).map(|step| (format!("tcp-connectivity/n{}_success_rate", (node + step) % 70), 100.0)).collect();
     assert!(peers::diagnose(&lines(70, tried), 0.05).is_clean());
+    let refused = |_| vec![("tcp-connectivity/n0_success_rate".to_owned(), 0.0)];
+    assert!(!peers::diagnose(&lines(8, refused), 0.05).is_clean());
 }
 
 #[test]

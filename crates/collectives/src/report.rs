@@ -82,7 +82,8 @@ pub fn acceptance(root: &mut Root, lanes: &[Vec<Comparison>]) -> Vec<&'static st
         match verdict {
             Verdict::Pass => root.note(format_args!("{test} passed")),
             Verdict::Inconclusive => {
-                root.note(format_args!("{test} inconclusive: noise hides the answer; try a longer --time"))
+                root.note(format_args!("{test} inconclusive: noise hides the answer; try a longer --time"));
+                root.warn(format!("ALCF's acceptance {test} was inconclusive"));
             }
             Verdict::Fail => {
                 root.line(format_args!("{test} failed"));

@@ -87,6 +87,10 @@ impl Root {
     /// Records a warning about the placement, and also prints it among the figures that it concerns.
     pub fn caution(&mut self, warning: Option<String>) {
         self.warn(warning.clone());
+        if let Some(warning) = &warning {
+            let all = self.record.details.entry("cautions").or_insert(json!([]));
+            all.as_array_mut().expect("it was made a list").push(json!(warning));
+        }
         warning.into_iter().for_each(|warning| self.note(format_args!("warning: {warning}")));
     }
 

@@ -61,6 +61,7 @@ fn run(run: &mut Run) -> Result<()> {
             run.figure(format!("{host}_time_{statistic}"), time, Quantity("connection time", "ms", Lower));
         }
     }
+    silent.sort();
     if !silent.is_empty() {
         run.record
             .warnings

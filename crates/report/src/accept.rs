@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use record::{Fields, plain};
 use serde::Deserialize;
+use std::collections::BTreeSet;
 use std::path::Path;
 use toml::Spanned;
 
@@ -94,7 +95,8 @@ impl Limit {
         };
         self.names(&figure.benchmark)
             && is(&self.case, &figure.case)
-            && is(&self.metric, &figure.metric)
+            // SuperBench calls a node benchmark's case its metric.
+&& (is(&self.metric, &figure.metric) || is(&self.metric, &figure.case))
             && self.params.iter().all(has)
     }
 
@@ -115,6 +117,30 @@ impl Limit {
         }
     }
 
+    /// Why figures that are inside the limit may not settle it.
+    fn doubt(&self, run: &Run) -> Option<String> {
+        let records = || run.records.iter().filter(|found| self.names(&found.benchmark)).map(|found| &found.record);
+        let gap = run.gaps().find(|gap| self.concerns(gap)).map(|gap| format!("skipped {}", gap.text));
+        let is_covered =
+            |case: &str| self.case.as_ref().map_or(self.metric.is_none(), |own| own.eq_ignore_ascii_case(case));
+        let skipped = records().flat_map(|record| &record.skipped).find(|skip| is_covered(&skip.case));
+        let caution = records().find_map(|record| record.details.get("cautions")?.get(0)).map(plain);
+        gap.or(caution).or(skipped.map(|skip| format!("{} was skipped: {}", skip.case, skip.reason)))
+    }
+
+    /// What the run has, for a limit that matches nothing.
+    fn instead(&self, run: &Run) -> String {
+        let own = Vec::from_iter(run.figures.iter().filter(|figure| self.names(&figure.benchmark)));
+        match run.skips.iter().find(|skip| self.concerns(skip)) {
+            Some(skip) if own.is_empty() => format!("skipped {}", skip.text),
+            _ if own.is_empty() => {
+                let names = BTreeSet::from_iter(run.figures.iter().map(|figure| figure.benchmark.as_str()));
+                format!("the run has {:.200}", Vec::from_iter(names).join(", "))
+            }
+            _ => format!("results.csv lists its figures, such as {}", own[own.len() / 2].title_without("")),
+        }
+    }
+
     /// Every figure that it matches must pass, in every place.
     fn judge(&self, run: &Run) -> Ruling {
         let params = self.params.iter().map(|(key, value)| format!("{key} {}", plain(value)));
@@ -122,7 +148,11 @@ impl Limit {
             [self.benchmark.clone()].into_iter().chain(self.case.clone()).chain(self.metric.clone()).chain(params),
         )
         .join(", ");
-        let figures = Vec::from_iter(run.figures.iter().filter(|figure| self.matches(figure)));
+        let mut figures = Vec::from_iter(run.figures.iter().filter(|figure| self.matches(figure)));
+        if figures.iter().any(|figure| figure.is_scored) {
+            // The rows of a search and the tails count only for a limit that names nothing else.
+            figures.retain(|figure| figure.is_scored);
+        }
         let unit = figures.first().map_or("", |figure| &figure.unit);
         let bounds = [self.min.map(|min| format!("at least {min}")), self.max.map(|max| format!("at most {max}"))];
         let limit =
@@ -139,12 +169,16 @@ impl Limit {
         if let Some(failure) = run.failures.iter().find(|failure| self.concerns(failure)) {
             return failing(format!("the run failed: {}", failure.text));
         }
-        let gap = run.gaps().find(|gap| self.concerns(gap));
-        let samples = Vec::from_iter(figures.iter().flat_map(|figure| figure.by_place()));
+        let samples = figures
+            .iter()
+            .flat_map(|figure| figure.by_place().into_iter().map(move |(place, sample)| (place, sample, figure)));
+        let samples = Vec::from_iter(samples);
         let worst = samples.iter().max_by(|a, b| {
             self.verdict(a.1).cmp(&self.verdict(b.1)).then(self.margin(b.1.value).total_cmp(&self.margin(a.1.value)))
         });
-        let Some(&(place, sample)) = worst else { return failing("no result matches".to_owned()) };
+        let Some(&(place, sample, figure)) = worst else {
+            return failing(format!("no result matches; {}", self.instead(run)));
+        };
         if figures.iter().any(|figure| figure.unit != unit) {
             return failing("it matches results of several units; give its case or metric".to_owned());
         }
@@ -152,11 +186,13 @@ impl Limit {
             .interval
             .map(|[low, high]| format!(" ({} to {})", digits(low, 4), digits(high, 4)))
             .unwrap_or_default();
+        let which = if figures.len() > 1 { format!(" for {}", figure.title_without("")) } else { String::new() };
         let among =
-            if samples.len() > 1 { format!(", on {place}, the worst of {}", samples.len()) } else { String::new() };
-        let skipped = gap.map(|gap| format!("; skipped {}", gap.text)).unwrap_or_default();
-        let found = format!("{}{interval}{}{among}{skipped}", digits(sample.value, 4), sample.context());
-        let verdict = self.verdict(sample).max(gap.map_or(Verdict::Pass, |_| Verdict::Inconclusive));
+            if samples.len() > 1 { format!("{which} on {place}, the worst of {}", samples.len()) } else { which };
+        let doubt = self.doubt(run).map(|doubt| format!("; but {doubt}"));
+        let verdict = self.verdict(sample).max(if doubt.is_some() { Verdict::Inconclusive } else { Verdict::Pass });
+        let found =
+            format!("{}{interval}{}{among}{}", digits(sample.value, 4), sample.context(), doubt.unwrap_or_default());
         Ruling { verdict, margin: Some(self.margin(sample.value)), ..failing(found) }
     }
 }

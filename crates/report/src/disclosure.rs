@@ -125,8 +125,11 @@ pub fn items(run: &Run) -> Vec<Item> {
             })
         };
         let command = Vec::from_iter(job.command.iter().filter(is_telling).map(short)).join(" ");
-        let launcher =
-            if job.launcher.is_empty() { String::new() } else { format!("{} ranks by {}, ", job.ranks, job.launcher) };
+        let launcher = if job.launcher.is_empty() {
+            String::new()
+        } else {
+            format!("a job of {} by {}, ", job.ranks, job.launcher)
+        };
         add(
             &format!("Command of {}", found.benchmark),
             format!("{command} ({launcher}on CPUs {})", job.binding.join(" ")),

@@ -33,7 +33,7 @@ pub struct Options {
 
 /// A report that has been written.
 pub struct Written {
-    /// Its first lines.
+    /// Its first lines, and the limits that did not pass.
     pub headlines: Vec<String>,
     /// The diagnosis.
     pub verdict: analysis::peers::Verdict,
@@ -54,12 +54,19 @@ pub fn write(folder: &Path, options: &Options) -> Result<Written> {
     record::replace(&folder.join("report.html"), page.html()?)?;
     record::replace(&folder.join("report.txt"), page.text()?)?;
     record::replace(&folder.join("results.csv"), figures::csv(&run)?)?;
-    rulings
-        .iter()
-        .try_for_each(|rulings| anyhow::Ok(record::replace(&folder.join("junit.xml"), accept::junit(rulings)?)?))?;
+    match (&rulings, folder.join("junit.xml")) {
+        (Some(rulings), file) => record::replace(&file, accept::junit(rulings)?)?,
+        // An earlier verdict must not stand beside a report that has none.
+        (None, file) if file.exists() => std::fs::remove_file(file)?,
+        (None, _) => {}
+    }
     let is_good = rulings.iter().flatten().all(|ruling| ruling.verdict == Verdict::Pass)
         && score.is_none_or(|score| score.value.is_some());
-    Ok(Written { verdict: run.verdict, headlines: page.headlines.into_iter().map(|line| line.text).collect(), is_good })
+    let unmet = rulings.iter().flatten().filter(|ruling| ruling.verdict != Verdict::Pass);
+    let unmet = unmet
+        .map(|ruling| format!("# {}: {}, {}: {}", ruling.verdict.name(), ruling.subject, ruling.limit, ruling.found));
+    let headlines = page.headlines.into_iter().map(|line| line.text).chain(unmet).collect();
+    Ok(Written { verdict: run.verdict, headlines, is_good })
 }
 
 /// So many significant digits, or all those before the point.

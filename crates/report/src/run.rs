@@ -166,6 +166,10 @@ impl Run {
     }
 
     fn add_record(&mut self, record: Record) {
+        // A copy of a record is no second run.
+        if self.records.iter().any(|found| found.record == record) {
+            return;
+        }
         let (benchmark, place) = (record.benchmark.clone(), hostlist::brief(&record.job.hosts));
         self.hosts.extend(record.job.hosts.iter().cloned());
         for check in record.checks.iter().filter(|check| !check.passed) {

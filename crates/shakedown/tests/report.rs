@@ -87,7 +87,11 @@ fn limits_pass_fail_straddle_or_match_nothing() {
         ("params = { size = 0 }\nMIN = 2.2", "fail", "-9.1%"),
         ("params = { size = 0 }\nmax = 2.05", "inconclusive", "2.000 (1.900 to 2.100)"),
         ("max = 3", "fail", "the worst of 2"),
-        ("params = { size = 1 }\nmax = 3", "fail", "no result matches"),
+        (
+            "params = { size = 1 }\nmax = 3",
+            "fail",
+            "no result matches; results.csv lists its figures, such as Farthest latency, size 8",
+        ),
     ] {
         desk.write(
             "limits.toml",
@@ -104,6 +108,26 @@ fn limits_pass_fail_straddle_or_match_nothing() {
     {
         desk.write("limits.toml", &format!("[[limit]]\nbenchmark = \"pingpong\"\n{limit}\n"));
         report(&desk, "run --accept limits.toml").assert_refused(refusal);
+    }
+}
+
+#[test]
+fn a_flattering_placement_or_a_skipped_case_settles_no_limit_and_a_copy_is_no_run() {
+    for (key, value, doubt) in [
+        ("cautions", json!(["it is not the farthest pair"]), "but it is not the farthest pair"),
+        ("skipped", json!([{"case": "Nearest", "reason": "needs 2 nodes"}]), "but Nearest was skipped"),
+    ] {
+        let (desk, mut record) = (Desk::new(""), one("pingpong", 1.0));
+        record[key] = value;
+        ["a", "b", "c"].iter().for_each(|name| desk.write(&format!("run/{name}.json"), &record.to_string()));
+        desk.write("limits.toml", "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n");
+        let outcome = report(&desk, "run --accept limits.toml");
+        assert!(
+            outcome.printed(1).starts_with("Acceptance inconclusive") && outcome.stdout.contains(doubt),
+            "{outcome:?}"
+        );
+        assert!(report(&desk, "run --reference run").printed(0).contains("an estimate"));
+        assert!(!desk.path("run/junit.xml").exists());
     }
 }
 
@@ -146,7 +170,7 @@ fn no_limit_passes_on_what_is_left_of_a_broken_run() {
 fn unlike_runs_are_not_pooled_and_what_a_search_found_is_no_difference() {
     let (desk, mut gpu) = (Desk::new(""), one("pingpong", 9.0));
     gpu["device"] = json!("gpu");
-    for (name, record) in [("a", one("pingpong", 1.0)), ("b", one("pingpong", 1.0)), ("c", gpu)] {
+    for (name, record) in [("a", one("pingpong", 1.0)), ("b", one("pingpong", 1.1)), ("c", gpu)] {
         desk.write(&format!("run/{name}.json"), &record.to_string());
     }
     desk.write("limits.toml", "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n");

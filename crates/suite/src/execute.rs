@@ -81,10 +81,14 @@ impl Execution<'_> {
                         return Ok(());
                     };
                     ran.fetch_or(outcomes.iter().any(|outcome| outcome.status != Status::Skipped), Ordering::Relaxed);
-                    if let Some(Outcome { node, reason, .. }) =
+                    if let Some(Outcome { status, reason, .. }) =
                         outcomes.iter().filter(|o| o.status >= Status::Failed).max_by_key(|o| o.status)
                     {
-                        progress.say(&format!("  failed on {node}: {reason}"));
+                        let alike = outcomes.iter().filter(|other| other.status == *status && other.reason == *reason);
+                        let nodes = getranks::hostlist::brief(std::collections::BTreeSet::from_iter(
+                            alike.map(|other| &other.node),
+                        ));
+                        progress.say(&format!("  failed on {nodes}: {reason}"));
                     }
                     self.folder.commit(entry(key, outcomes, records))?;
                 }

@@ -98,6 +98,12 @@ impl Findings<'_> {
                 }
             }
         }
+        let rates = all.iter().filter(|series| series.name.ends_with("_success_rate"));
+        let (refused, reached): (Vec<_>, Vec<_>) =
+            rates.partition(|series| series.values.iter().all(|entry| entry.1 == 0.0));
+        self.failing.extend(
+            refused.first().filter(|_| refused.len() > reached.len()).map(|series| series.benchmark().to_owned()),
+        );
         // Each node tries only some peers, and names its figures after them.
         for series in all.iter().filter(|series| !series.name.starts_with("tcp-")) {
             let mut holders = BTreeMap::<_, Vec<usize>>::new();
@@ -223,7 +229,10 @@ pub fn diagnose(data: &Data, tolerance: f64) -> Verdict {
         )
     }));
     notes.extend((compared == 0).then(|| {
-        format!("nothing was compared: a figure needs {} nodes, GPUs or links of one kind", outliers::LEAST_PEERS + 1)
+        format!(
+            "nothing was compared: no figure came from {} nodes, GPUs or links of one kind",
+            outliers::LEAST_PEERS + 1
+        )
     }));
     let Findings { suspects, failing, .. } = findings;
     let explains =

@@ -136,6 +136,7 @@ fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Ve
         }
     });
     lines.push(match run.failures.len() {
+        0 if run.figures.is_empty() => (Tone::Doubt, "Nothing was measured".to_owned()),
         0 if run.gaps().next().is_some() => {
             (Tone::Doubt, "Every check passed, but some nodes skipped a benchmark".to_owned())
         }
@@ -166,9 +167,10 @@ pub fn build(run: &Run, reference: Option<(&Run, &Score)>, rulings: Option<&[Rul
     sections.extend([tables::disclosure(run), tables::figures(run), tables::remarks(run)]);
     sections.retain(|section| !section.is_empty());
 
-    let started = run.records.iter().map(|found| found.record.job.started.as_str()).min().unwrap_or_default();
+    let started = run.records.iter().map(|found| &found.record.job.started).filter(|time| !time.is_empty()).min();
+    let started = started.map(|time| format!(", begun {time}")).unwrap_or_default();
     let label = if peak_reasons(run).is_empty() { "base" } else { "peak" };
-    let subtitle = format!("{}, a {label} run, begun {started}", counted(run.hosts.len(), "node"));
+    let subtitle = format!("{}, a {label} run{started}", counted(run.hosts.len(), "node"));
     Ok(Page {
         name: run.name.clone(),
         subtitle,

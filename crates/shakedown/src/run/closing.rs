@@ -32,7 +32,9 @@ fn figures(summary: &Summary) -> String {
         }
     }
     let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-    rows.iter().map(|(name, rest)| format!("{name:width$} {rest}\n")).collect()
+    let more: usize = shown.values().map(|count| count.saturating_sub(MOST_FIGURES)).sum();
+    let more = (more > 0).then(|| format!("# and {more} more figures, past the first {MOST_FIGURES} of a benchmark\n"));
+    rows.iter().map(|(name, rest)| format!("{name:width$} {rest}\n")).chain(more).collect()
 }
 
 /// Prints them, and says whether anything failed.

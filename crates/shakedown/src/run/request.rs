@@ -64,6 +64,12 @@ pub fn gather(flags: &Flags, allocation: Option<&Allocation>) -> Result<(Request
         return resumed(flags, &config, named, topology);
     }
     let mut hosts = named.map_or_else(|| default_hosts(allocation), Ok)?;
+    // A rank may know its node by another name than the list's, so this is no refusal.
+    let names = Vec::from_iter(hosts.iter().map(|host| host.name.clone()));
+    let inputs = getranks::Inputs { topology: flags.topology.clone(), ..Default::default() };
+    if let Some(Err(error)) = flags.topology.as_ref().map(|_| getranks::Site::imagine(Some(&names), 1, &inputs)) {
+        eprintln!("shakedown: warning: {error}; the MPI benchmarks will fail unless the nodes' own names are in it");
+    }
     for host in &mut hosts {
         host.user = host.user.take().or(flags.host_username.clone());
         host.key = host.key.take().or(flags.private_key.clone());

@@ -103,6 +103,9 @@ fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
         written.map_err(|error| cannot_write(path, error))?;
     }
     if let Some(path) = &flags.dot {
+        if path.is_file() && std::fs::read(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(b"graph ")) {
+            return Err(format!("{} is not a drawing, and is never replaced", path.display()).into());
+        }
         std::fs::write(path, dot::drawing(&plan)).map_err(|error| cannot_write(path, error))?;
     }
     for warning in plan.warnings() {
