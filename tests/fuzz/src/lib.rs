@@ -1,4 +1,4 @@
-//! What must hold for any input to the parsers. `scripts/fuzz.sh` seeks inputs that break it, and `found` keeps those that did.
+//! What must hold for any input to the parsers. `scripts/fuzz.sh` seeks inputs that break it, and `found` keeps those and other hard ones.
 
 use analysis::rules::DiagnosisRules;
 use clap::{Args, FromArgMatches};
