@@ -34,12 +34,27 @@ def invent(folder: Path, count: int) -> None:
     noise, hosts, slow = random.Random(1), [f"n{number:05}" for number in range(count)], count // 3
     lines, jobs = [], []
     for number, host in enumerate(hosts):
-        values = {f"m{metric}_bw": noise.gauss(100, 1) * (0.6 if number == slow and metric < 3 else 1) for metric in range(METRICS)}
+        values = {
+            f"m{metric}_bw": noise.gauss(100, 1) * (0.6 if number == slow and metric < 3 else 1)
+            for metric in range(METRICS)
+        }
         lines.append(json.dumps({"node": host} | {f"bench/{name}": value for name, value in values.items()}) + "\n")
-        results = [{"case": name, "metric": "rate", "unit": "GB/s", "better": "higher", "value": v} for name, v in values.items()]
-        record = {"schema": 1, "benchmark": "bench", "job": {"hosts": [host]}, "topology": {"source": "none"}, "results": results}
+        results = [
+            {"case": name, "metric": "rate", "unit": "GB/s", "better": "higher", "value": v}
+            for name, v in values.items()
+        ]
+        record = {
+            "schema": 1,
+            "benchmark": "bench",
+            "job": {"hosts": [host]},
+            "topology": {"source": "none"},
+            "results": results,
+        }
         jobs.append(keep(folder, [0, 0, number], "bench", host, record))
-        write(folder / "nodes" / host / "sys_info.json", {"hostname": host, "memory_bytes": (480 if number == slow else 512) << 30})
+        write(
+            folder / "nodes" / host / "sys_info.json",
+            {"hostname": host, "memory_bytes": (480 if number == slow else 512) << 30},
+        )
 
     per_cell = -(-count // CELLS)
     cells = range(-(-count // per_cell))
@@ -48,7 +63,10 @@ def invent(folder: Path, count: int) -> None:
     scan = {"map": {"hosts": hosts, "per_cell": per_cell, "bandwidth": rates, "latency": delays}, "results": []}
     jobs.append(keep(folder, [1, 0, 0], "linkscan", hosts[0], record | scan))
     config = {"name": "invented", "text": "", "overrides": [], "directory": "/"}
-    write(folder / "run.json", {"format": 1, "started": "", "shakedown": "", "config": config, "hosts": [{"name": h} for h in hosts]})
+    write(
+        folder / "run.json",
+        {"format": 1, "started": "", "shakedown": "", "config": config, "hosts": [{"name": h} for h in hosts]},
+    )
     write(folder / "baseline.json", {f"bench/m{metric}_bw": 100 for metric in range(METRICS)})
     for name, text in (("results-summary.jsonl", "".join(lines)), ("jobs.jsonl", "".join(jobs)), ("finished.txt", "")):
         (folder / name).write_text(text)
