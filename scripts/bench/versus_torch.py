@@ -5,6 +5,7 @@ Run it in an environment that has PyTorch, after scripts/build.sh.
 """
 
 import argparse
+import multiprocessing
 import statistics
 import subprocess
 import time
@@ -47,6 +48,12 @@ def step_rate() -> float:
     return 32 / seconds(step, 5, 30, waits_for_each=True)
 
 
+def fresh_step_rate() -> float:
+    """The same in a new process, as ours is, so that neither side inherits a grown heap or tuned kernels."""
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(step_rate)
+
+
 def gemm_rate(dtype: Any) -> float:
     a, b = (2 * torch.rand(SIDE, SIDE, device=DEVICE, dtype=dtype) - 1 for _ in range(2))
     return 2 * SIDE**3 / seconds(lambda: a @ b.T, 20, 50) / 1e12
@@ -71,7 +78,8 @@ def main() -> int:
     model = (
         "model-benchmarks --model lstm hidden_size=256 num_layers=2 seq_len=64 num_warmup=5 num_steps=30 num_workers=0"
     )
-    cases = {"fp32_train_throughput": (f"{model} sample_count=32 precision=float32 no_gpu={not ON_GPU}", step_rate)}
+    model += f" sample_count=32 precision=float32 no_gpu={not ON_GPU}"
+    cases = {"fp32_train_throughput": (model, fresh_step_rate)}
     if ON_GPU:
         gemm = f"{'hip' if torch.version.hip else 'cu'}blaslt-gemm shapes={SIDE},{SIDE},{SIDE} in_types="
         cases["fp16_"] = (gemm + "fp16", lambda: gemm_rate(torch.float16))
