@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 cd "$ROOT"
 readonly ARM=$ROOT/target/test-tools/arm
 if [[ ! -x $ARM/bin/rustc ]] || ! have qemu-aarch64 || ! have aarch64-linux-gnu-gcc; then
-    say "SKIPPED the NEON kernel: run scripts/install-test-tools.sh"
+    say "SKIPPED the NEON kernel: run scripts/install-test-tools.sh with micromamba on the path"
     exit
 fi
 export RUSTC=$ARM/bin/rustc CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc

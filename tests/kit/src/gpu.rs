@@ -23,7 +23,8 @@ const NAMES: [&str; 9] = [
 /// A part of the test tools, or `None` after saying that it is missing.
 pub fn tool(part: &str) -> Option<PathBuf> {
     let path = in_repository("target/test-tools").join(part);
-    path.exists().then_some(path).ok_or_else(|| skipped(&format!("{part}: run scripts/install-test-tools.sh"))).ok()
+    let advice = "run scripts/install-test-tools.sh with pip and micromamba on the path";
+    path.exists().then_some(path).ok_or_else(|| skipped(&format!("{part}: {advice}"))).ok()
 }
 
 fn compiler() -> Option<Command> {
