@@ -48,7 +48,8 @@ fn a_narrow_uplink_is_no_fault_and_shows_the_switches() {
 #[test]
 fn congestion_shows_its_impact_across_a_limited_uplink() {
     let Some(cluster) = Cluster::up("uplink=200mbit") else { return };
-    let outcome = cluster.run(HOSTS, "congestion", "--load --topology tree.conf --time 1");
+    // A sample takes 0.2 s on this link, so a shorter `--time` leaves too few of them.
+    let outcome = cluster.run(HOSTS, "congestion", "--load --topology tree.conf");
     let impact = &outcome.ended(0).results[5];
     let load: f64 =
         impact.details["load_mib_per_s"].as_object().unwrap().values().filter_map(|load| load.as_f64()).sum();
