@@ -43,7 +43,9 @@ void *load_module(const void *image, const std::string &target) {
     if (access(library.c_str(), R_OK) != 0) {
         const std::string own = library + std::to_string(getpid());
         std::ofstream(own + ".cpp") << for_the_host(source);
-        const std::string command = "LD_PRELOAD= c++ -std=c++17 -O1 -shared -fPIC -I'" STAND_IN_FOLDER "' -o '" + own + "' '" + own + ".cpp'";
+        // A fortified longjmp refuses to change stacks.
+        const std::string command = "LD_PRELOAD= c++ -std=c++17 -O1 -march=native -ffp-contract=off "
+                                    "-U_FORTIFY_SOURCE -shared -fPIC -I'" STAND_IN_FOLDER "' -o '" + own + "' '" + own + ".cpp'";
         RULE(system(command.c_str()) == 0 && rename(own.c_str(), library.c_str()) == 0);
     }
     void *module = dlopen(library.c_str(), RTLD_NOW);

@@ -3,6 +3,7 @@
 // A block's threads are coroutines. Each warp runs as far ahead as the barriers let it, and an asynchronous copy spoils
 // its destination when it is issued and fills it only when it is waited for, so that a missing barrier gives wrong sums.
 #pragma once
+#include <setjmp.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -44,20 +45,28 @@ struct Operand {
 
 struct Thread {
     enum State { READY, AT_WARP, AT_BLOCK, DONE } state;
+    // It starts from a context, and goes on by jumps, which need no system call.
     ucontext_t context;
+    jmp_buf paused;
     char stack[64 << 10];
     const char *instruction;
     std::vector<Operand> operands;
     // Groups of asynchronous copies, the last of them still open.
     std::deque<std::vector<std::pair<char *, const char *>>> copies;
 };
-static std::deque<Thread> threads;
-static ucontext_t scheduler;
+static Thread threads[1024];
+static jmp_buf scheduler;
 static std::function<void()> body;
 
 static void pause_thread(Thread::State state) {
     threads[threadIdx.x].state = state;
-    swapcontext(&threads[threadIdx.x].context, &scheduler);
+    if (!_setjmp(threads[threadIdx.x].paused)) _longjmp(scheduler, 1);
+}
+
+static void run_thread(Thread &thread) {
+    if (_setjmp(scheduler)) return;
+    if (thread.state == Thread::READY) setcontext(&thread.context);
+    _longjmp(thread.paused, 1);
 }
 
 static void __syncthreads() { pause_thread(Thread::AT_BLOCK); }
@@ -74,7 +83,10 @@ static void ptx(const char *instruction, std::initializer_list<Operand> listed) 
     Thread &thread = threads[threadIdx.x];
     auto &operands = thread.operands;
     operands.clear();
-    for (const char *at = instruction; (at = strchr(at, '%')); at++) operands.push_back(listed.begin()[atoi(at + 1)]);
+    static std::map<const char *, std::vector<int>> orders;
+    const auto [order, is_new] = orders.try_emplace(instruction);
+    for (const char *at = instruction; is_new && (at = strchr(at, '%')); at++) order->second.push_back(atoi(at + 1));
+    for (int number : order->second) operands.push_back(listed.begin()[number]);
     if (is(instruction, "cp.async.cg.shared.global [%0], [%1], 16;")) {
         RULE(operands[1].value % 16 == 0);
         thread.copies.back().push_back({(char *)memset(shared_chunk(operands[0].value), 0xff, 16), (char *)operands[1].value});
@@ -126,7 +138,7 @@ static void mma(unsigned warp) {
 // Runs a warp until it ends or reaches a barrier of the block.
 static void run_warp(unsigned warp) {
     for (const unsigned end = std::min(warp + 32, blockDim.x);;) {
-        for (threadIdx.x = warp; threadIdx.x < end; threadIdx.x++) swapcontext(&scheduler, &threads[threadIdx.x].context);
+        for (threadIdx.x = warp; threadIdx.x < end; threadIdx.x++) run_thread(threads[threadIdx.x]);
         const Thread &first = threads[warp];
         for (unsigned lane = warp; lane < end; lane++)
             RULE(threads[lane].state == first.state && (first.state != Thread::AT_WARP || threads[lane].instruction == first.instruction));
@@ -139,9 +151,9 @@ static void run_warp(unsigned warp) {
 
 static void run_block() {
     memset(dynamic_shared, 0xff, shared_bytes);
-    threads.resize(std::max<size_t>(threads.size(), blockDim.x));
     for (unsigned index = 0; index < blockDim.x; index++) {
         Thread &thread = threads[index];
+        thread.state = Thread::READY;
         getcontext(&thread.context);
         thread.context.uc_stack = {thread.stack, 0, sizeof thread.stack};
         makecontext(&thread.context, [] { body(), pause_thread(Thread::DONE); }, 0);
