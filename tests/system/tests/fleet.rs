@@ -99,7 +99,11 @@ fn losing_a_node_loses_nothing_from_the_others() {
 #[test]
 fn a_suite_runs_in_a_slurm_allocation() {
     let desk = Desk::new(SUITE);
-    let script = r#"sbatch --wait --nodes 4 --exclusive --output log --wrap "$SHAKEDOWN_BIN/shakedown run -c config.yaml --output-dir out -C superbench.monitor.enable=yes" || { cat log; false; }"#;
+    // `sbatch --wait` would sleep for up to 32 s past the job's end.
+    let script = r#"
+        sbatch --nodes 4 --exclusive --output log --wrap "$SHAKEDOWN_BIN/shakedown run -c config.yaml --output-dir out -C superbench.monitor.enable=yes"
+        while [[ $(squeue --noheader) ]]; do sleep 0.5; done
+        [[ $(squeue --noheader --states all --format %T) == COMPLETED ]] || { cat log; false; }"#;
     let Some(outcome) = with_slurm(script, &desk.path("")) else { return };
     outcome.printed(0);
     assert_each_node_has_its_figures(&desk);
