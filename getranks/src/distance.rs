@@ -17,7 +17,10 @@ pub struct Span {
 
 impl Span {
     fn new(a: usize, b: usize, hops: u32) -> Self {
-        Self { hops, hosts: [a.min(b), a.max(b)] }
+        Self {
+            hops,
+            hosts: [a.min(b), a.max(b)],
+        }
     }
 }
 
@@ -35,14 +38,18 @@ pub fn hops_from(fabric: &Fabric, host: usize) -> Vec<Option<u32>> {
             }
         }
     }
-    links[..fabric.hosts()].iter().map(|&links| links.checked_sub(1).filter(|_| links != UNREACHED)).collect()
+    links[..fabric.hosts()]
+        .iter()
+        .map(|&links| links.checked_sub(1).filter(|_| links != UNREACHED))
+        .collect()
 }
 
 /// The two hosts with the shortest path, if any two have one.
 pub fn nearest(fabric: &Fabric) -> Option<Span> {
     // Grow a region from every host at once. The nearest pair's regions touch.
     let mut owners: Vec<Option<(usize, u32)>> = vec![None; fabric.names().len()];
-    let mut queue: std::collections::VecDeque<_> = (0..fabric.hosts()).map(|host| (host, host, 0)).collect();
+    let mut queue: std::collections::VecDeque<_> =
+        (0..fabric.hosts()).map(|host| (host, host, 0)).collect();
     (0..fabric.hosts()).for_each(|host| owners[host] = Some((host, 0)));
     let mut best: Option<Span> = None;
     while let Some((vertex, host, switches)) = queue.pop_front() {
@@ -66,40 +73,64 @@ pub fn nearest(fabric: &Fabric) -> Option<Span> {
 /// The two hosts with the longest shortest path, among those that have one.
 pub fn farthest(fabric: &Fabric) -> Option<Span> {
     let from = |host: usize| {
-        let reached = hops_from(fabric, host).into_iter().zip(0..).filter_map(|(hops, other)| Some((hops?, other)));
-        reached.min_by_key(|&(hops, other)| (Reverse(hops), other)).map(|(hops, other)| Span::new(host, other, hops))
+        let reached = hops_from(fabric, host)
+            .into_iter()
+            .zip(0..)
+            .filter_map(|(hops, other)| Some((hops?, other)));
+        reached
+            .min_by_key(|&(hops, other)| (Reverse(hops), other))
+            .map(|(hops, other)| Span::new(host, other, hops))
     };
     if is_one_tree(fabric) {
         // In a tree, the host farthest from any host is an end of a longest path.
         let first = from(0)?;
-        return from(first.hosts[1]).filter(|second| second.hops > first.hops).or(Some(first));
+        return from(first.hosts[1])
+            .filter(|second| second.hops > first.hops)
+            .or(Some(first));
     }
     // Hosts on the same switches are equally far from everything: try one of each kind, against one other of its own.
     let mut seen = HashMap::new();
     let kinds = (0..fabric.hosts()).filter(|&host| {
-        let count = seen.entry(fabric.neighbors(host).collect::<Vec<_>>()).or_insert(0);
+        let count = seen
+            .entry(fabric.neighbors(host).collect::<Vec<_>>())
+            .or_insert(0);
         *count += 1;
         *count <= 2
     });
     let kinds: Vec<usize> = kinds.collect();
     if kinds.len() < fabric.hosts() {
-        return farthest(&fabric.subset(&kinds)).map(|span| Span { hosts: span.hosts.map(|at| kinds[at]), ..span });
+        return farthest(&fabric.subset(&kinds)).map(|span| Span {
+            hosts: span.hosts.map(|at| kinds[at]),
+            ..span
+        });
     }
-    let firsts = kinds.into_iter().filter(|&host| seen.remove(&fabric.neighbors(host).collect::<Vec<_>>()).is_some());
-    firsts.filter_map(from).min_by_key(|span| (Reverse(span.hops), span.hosts))
+    let firsts = kinds.into_iter().filter(|&host| {
+        seen.remove(&fabric.neighbors(host).collect::<Vec<_>>())
+            .is_some()
+    });
+    firsts
+        .filter_map(from)
+        .min_by_key(|span| (Reverse(span.hops), span.hosts))
 }
 
 fn is_one_tree(fabric: &Fabric) -> bool {
     let vertices = fabric.names().len();
-    let ends: usize = (0..vertices).map(|vertex| fabric.neighbors(vertex).count()).sum();
+    let ends: usize = (0..vertices)
+        .map(|vertex| fabric.neighbors(vertex).count())
+        .sum();
     let hosts_are_leaves = (0..fabric.hosts()).all(|host| fabric.neighbors(host).count() == 1);
-    hosts_are_leaves && ends == 2 * (vertices - 1) && islands(fabric).iter().all(|&island| island == 0)
+    hosts_are_leaves
+        && ends == 2 * (vertices - 1)
+        && islands(fabric).iter().all(|&island| island == 0)
 }
 
 /// For each vertex, the lowest vertex that cables join it to.
 fn islands(fabric: &Fabric) -> Vec<usize> {
     let mut islands = vec![usize::MAX; fabric.names().len()];
-    let mut stack: Vec<(usize, usize)> = (0..islands.len()).rev().map(|vertex| (vertex, vertex)).collect();
+    let mut stack: Vec<(usize, usize)> = (0..islands.len())
+        .rev()
+        .map(|vertex| (vertex, vertex))
+        .collect();
     while let Some((vertex, island)) = stack.pop() {
         if islands[vertex] == usize::MAX {
             islands[vertex] = island;
@@ -115,6 +146,8 @@ pub fn unconnected(fabric: &Fabric) -> Option<[usize; 2]> {
     let several = fabric.neighbors(0).count() > 1;
     (0..if several { fabric.hosts() } else { 1 }).find_map(|host| {
         let hops = hops_from(fabric, host);
-        (0..fabric.hosts()).find(|&other| other != host && hops[other].is_none()).map(|other| [host, other])
+        (0..fabric.hosts())
+            .find(|&other| other != host && hops[other].is_none())
+            .map(|other| [host, other])
     })
 }

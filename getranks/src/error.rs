@@ -17,7 +17,11 @@ pub struct Error {
 impl Error {
     /// A refusal with no place yet.
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { file: None, line: None, cause: cause.into() }
+        Self {
+            file: None,
+            line: None,
+            cause: cause.into(),
+        }
     }
 
     /// Names the line, unless a closer look already has.
@@ -58,5 +62,8 @@ pub(crate) use refuse;
 /// A user's text as it can stand in a message: quoted, escaped and short.
 pub fn quoted(text: &str) -> String {
     let short: String = text.chars().take(60).collect();
-    format!("{short:?}{}", if short.len() < text.len() { "..." } else { "" })
+    format!(
+        "{short:?}{}",
+        if short.len() < text.len() { "..." } else { "" }
+    )
 }

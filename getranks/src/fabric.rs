@@ -52,13 +52,29 @@ impl Fabric {
             list.sort_unstable();
             list.dedup();
         }
-        Self { names, hosts, links, rates, neighbors }
+        Self {
+            names,
+            hosts,
+            links,
+            rates,
+            neighbors,
+        }
     }
 
     /// These hosts on one switch: what is assumed where nothing is known.
     pub fn flat(hosts: &[String]) -> Self {
-        let links = (0..hosts.len()).map(|host| Link { ends: [host, hosts.len()], rate: 1 }).collect();
-        Self::new([hosts, &["switch".to_owned()]].concat(), hosts.len(), links, Rates::Unknown)
+        let links = (0..hosts.len())
+            .map(|host| Link {
+                ends: [host, hosts.len()],
+                rate: 1,
+            })
+            .collect();
+        Self::new(
+            [hosts, &["switch".to_owned()]].concat(),
+            hosts.len(),
+            links,
+            Rates::Unknown,
+        )
     }
 
     /// The number of hosts.
@@ -93,7 +109,9 @@ impl Fabric {
 
     /// The vertices that one is cabled to, each once, in order.
     pub fn neighbors(&self, vertex: usize) -> impl DoubleEndedIterator<Item = usize> + use<'_> {
-        self.neighbors[vertex].iter().map(|&neighbor| neighbor as usize)
+        self.neighbors[vertex]
+            .iter()
+            .map(|&neighbor| neighbor as usize)
     }
 
     /// The fabric as a job sees it: all the switches, and only these hosts, in this order and under these names.
@@ -105,14 +123,21 @@ impl Fabric {
                 None => missing.push(host),
                 Some(found) => {
                     if let Some(other) = places[found].replace(place) {
-                        refuse!("the job's hosts {} and {host} both match {}", hosts[other], self.names[found]);
+                        refuse!(
+                            "the job's hosts {} and {host} both match {}",
+                            hosts[other],
+                            self.names[found]
+                        );
                     }
                 }
             }
         }
         if !missing.is_empty() {
             let known = hostlist::brief(self.host_names());
-            refuse!("the job runs on {}, which the topology lacks; it has {known}", hostlist::brief(missing));
+            refuse!(
+                "the job runs on {}, which the topology lacks; it has {known}",
+                hostlist::brief(missing)
+            );
         }
         Ok(self.keeping(&places, hosts.to_vec()))
     }
@@ -120,22 +145,46 @@ impl Fabric {
     /// The fabric with only these hosts, in this order.
     pub(crate) fn subset(&self, hosts: &[usize]) -> Self {
         let mut places = vec![None; self.hosts];
-        hosts.iter().enumerate().for_each(|(place, &host)| places[host] = Some(place));
-        self.keeping(&places, hosts.iter().map(|&host| self.names[host].clone()).collect())
+        hosts
+            .iter()
+            .enumerate()
+            .for_each(|(place, &host)| places[host] = Some(place));
+        self.keeping(
+            &places,
+            hosts.iter().map(|&host| self.names[host].clone()).collect(),
+        )
     }
 
     fn keeping(&self, places: &[Option<usize>], mut names: Vec<String>) -> Self {
         let hosts = names.len();
-        let place =
-            |vertex: usize| if vertex < self.hosts { places[vertex] } else { Some(vertex - self.hosts + hosts) };
-        let kept = |link: &Link| Some(Link { ends: [place(link.ends[0])?, place(link.ends[1])?], ..*link });
+        let place = |vertex: usize| {
+            if vertex < self.hosts {
+                places[vertex]
+            } else {
+                Some(vertex - self.hosts + hosts)
+            }
+        };
+        let kept = |link: &Link| {
+            Some(Link {
+                ends: [place(link.ends[0])?, place(link.ends[1])?],
+                ..*link
+            })
+        };
         names.extend_from_slice(&self.names[self.hosts..]);
-        Self::new(names, hosts, self.links.iter().filter_map(kept).collect(), self.rates)
+        Self::new(
+            names,
+            hosts,
+            self.links.iter().filter_map(kept).collect(),
+            self.rates,
+        )
     }
 
     /// The hosts in an order that keeps those of a switch, and of a subtree, together.
     pub fn hosts_by_locality(&self) -> Vec<usize> {
-        let (mut seen, mut order) = (vec![false; self.names.len()], Vec::with_capacity(self.hosts));
+        let (mut seen, mut order) = (
+            vec![false; self.names.len()],
+            Vec::with_capacity(self.hosts),
+        );
         let mut stack: Vec<usize> = (0..self.hosts).rev().collect();
         while let Some(vertex) = stack.pop() {
             if !std::mem::replace(&mut seen[vertex], true) {
@@ -171,7 +220,12 @@ pub struct Builder {
     expanded_bytes: usize,
 }
 
-fn intern(name: &str, names: &mut Vec<String>, known: &mut HashMap<String, u32>, kind: &str) -> Result<u32> {
+fn intern(
+    name: &str,
+    names: &mut Vec<String>,
+    known: &mut HashMap<String, u32>,
+    kind: &str,
+) -> Result<u32> {
     if let Some(&index) = known.get(name) {
         return Ok(index);
     }
@@ -191,7 +245,13 @@ impl Builder {
 
     /// The switch of that name, which is added if new.
     pub fn switch(&mut self, name: &str) -> Result<Vertex> {
-        intern(name, &mut self.switches, &mut self.known_switches, "switches").map(Vertex::Switch)
+        intern(
+            name,
+            &mut self.switches,
+            &mut self.known_switches,
+            "switches",
+        )
+        .map(Vertex::Switch)
     }
 
     /// Adds a cable. One from a vertex to itself carries nothing, and is dropped.
@@ -232,7 +292,8 @@ impl Builder {
 
     /// Whether some links have a rate and others none, in which case no rate is used.
     pub(crate) fn rates_are_partial(&self) -> bool {
-        self.links.iter().any(|(_, rate)| rate.is_some()) && self.links.iter().any(|(_, rate)| rate.is_none())
+        self.links.iter().any(|(_, rate)| rate.is_some())
+            && self.links.iter().any(|(_, rate)| rate.is_none())
     }
 
     /// The fabric. `rates` holds if every link was given a rate.
@@ -240,10 +301,15 @@ impl Builder {
         if self.hosts.is_empty() {
             refuse!("the topology has no hosts");
         }
-        let all = |test: &dyn Fn(Option<u64>) -> bool| self.links.iter().all(|&(_, rate)| test(rate));
+        let all =
+            |test: &dyn Fn(Option<u64>) -> bool| self.links.iter().all(|&(_, rate)| test(rate));
         let alike = all(&|rate| rate == self.links[0].1);
         let telling = all(&|rate| rate.is_some()) && !(rates == Rates::Relative && alike);
-        let rates = if telling && !self.links.is_empty() { rates } else { Rates::Unknown };
+        let rates = if telling && !self.links.is_empty() {
+            rates
+        } else {
+            Rates::Unknown
+        };
         let hosts = self.hosts.len();
         let index = |vertex| match vertex {
             Vertex::Host(index) => index as usize,
@@ -254,6 +320,11 @@ impl Builder {
             rate: rate.filter(|_| rates != Rates::Unknown).unwrap_or(1),
         };
         let names = self.hosts.into_iter().chain(self.switches).collect();
-        Ok(Fabric::new(names, hosts, self.links.into_iter().map(link).collect(), rates))
+        Ok(Fabric::new(
+            names,
+            hosts,
+            self.links.into_iter().map(link).collect(),
+            rates,
+        ))
     }
 }

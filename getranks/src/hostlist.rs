@@ -28,19 +28,27 @@ impl Piece<'_> {
     fn count(&self) -> u64 {
         match self {
             Self::Text(_) => 1,
-            Self::Numbers(ranges) => ranges.iter().fold(0, |sum, r| sum.saturating_add(r.last - r.first + 1)),
+            Self::Numbers(ranges) => ranges
+                .iter()
+                .fold(0, |sum, r| sum.saturating_add(r.last - r.first + 1)),
         }
     }
 
     fn longest(&self) -> usize {
         match self {
             Self::Text(text) => text.len(),
-            Self::Numbers(ranges) => ranges.iter().map(|r| r.width.max(r.last.to_string().len())).max().unwrap_or(0),
+            Self::Numbers(ranges) => ranges
+                .iter()
+                .map(|r| r.width.max(r.last.to_string().len()))
+                .max()
+                .unwrap_or(0),
         }
     }
 
     fn after(&self, prefix: &str) -> Vec<String> {
-        let numbered = |&Range { first, last, width }| (first..=last).map(move |n| format!("{prefix}{n:0width$}"));
+        let numbered = |&Range { first, last, width }| {
+            (first..=last).map(move |n| format!("{prefix}{n:0width$}"))
+        };
         match self {
             Self::Text(text) => vec![format!("{prefix}{text}")],
             Self::Numbers(ranges) => ranges.iter().flat_map(numbered).collect(),
@@ -62,9 +70,14 @@ pub fn expand(list: &str) -> Result<Vec<String>> {
         bytes += pieces.iter().map(Piece::count).product::<u64>() as usize
             * pieces.iter().map(Piece::longest).sum::<usize>();
         if bytes > MAX_TOTAL_BYTES {
-            return Err(in_list(Error::new(format!("its names are past the limit of {} MiB", MAX_TOTAL_BYTES >> 20))));
+            return Err(in_list(Error::new(format!(
+                "its names are past the limit of {} MiB",
+                MAX_TOTAL_BYTES >> 20
+            ))));
         }
-        let extend = |prefixes: Vec<String>, piece: &Piece| prefixes.iter().flat_map(|p| piece.after(p)).collect();
+        let extend = |prefixes: Vec<String>, piece: &Piece| {
+            prefixes.iter().flat_map(|p| piece.after(p)).collect()
+        };
         names.extend(pieces.iter().fold(vec![String::new()], extend));
     }
     if names.is_empty() {
@@ -78,8 +91,13 @@ fn parse(mut pattern: &str, room: usize) -> Result<Vec<Piece<'_>>> {
     while !pattern.is_empty() {
         let piece;
         if let Some(rest) = pattern.strip_prefix('[') {
-            let Some((ranges, rest)) = rest.split_once(']') else { refuse!("a [ is never closed") };
-            (piece, pattern) = (Piece::Numbers(ranges.split(',').map(range).collect::<Result<_>>()?), rest);
+            let Some((ranges, rest)) = rest.split_once(']') else {
+                refuse!("a [ is never closed")
+            };
+            (piece, pattern) = (
+                Piece::Numbers(ranges.split(',').map(range).collect::<Result<_>>()?),
+                rest,
+            );
         } else {
             let (text, rest) = pattern.split_at(pattern.find('[').unwrap_or(pattern.len()));
             if let Some(bad) = text.chars().find(|&c| c == ']' || c.is_control()) {
@@ -87,7 +105,10 @@ fn parse(mut pattern: &str, room: usize) -> Result<Vec<Piece<'_>>> {
             }
             (piece, pattern) = (Piece::Text(text), rest);
         }
-        (count, length) = (count.saturating_mul(piece.count()), length + piece.longest());
+        (count, length) = (
+            count.saturating_mul(piece.count()),
+            length + piece.longest(),
+        );
         if count > room as u64 {
             refuse!("it expands past the limit of {MAX_NAMES} names");
         }
@@ -103,9 +124,16 @@ fn range(text: &str) -> Result<Range> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let (first, last) = (first.trim(), last.trim());
     match (number(first), number(last)) {
-        (Some(a), Some(b)) if a <= b => Ok(Range { first: a, last: b, width: first.len() }),
+        (Some(a), Some(b)) if a <= b => Ok(Range {
+            first: a,
+            last: b,
+            width: first.len(),
+        }),
         (Some(_), Some(_)) => refuse!("the range {text} runs backwards"),
-        _ => refuse!("{} is not a number of at most {MAX_DIGITS} digits, or a range of them", quoted(text)),
+        _ => refuse!(
+            "{} is not a number of at most {MAX_DIGITS} digits, or a range of them",
+            quoted(text)
+        ),
     }
 }
 
@@ -119,27 +147,43 @@ pub fn fold(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut groups: Vec<(String, Vec<Range>)> = Vec::new();
     for name in names {
         let name = name.as_ref();
-        let (prefix, digits) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let (prefix, digits) =
+            name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
         let Some(value) = number(digits) else {
             groups.push((name.to_owned(), Vec::new()));
             continue;
         };
-        let alone = Range { first: value, last: value, width: digits.len() };
+        let alone = Range {
+            first: value,
+            last: value,
+            width: digits.len(),
+        };
         match groups.last_mut() {
-            Some((shared, ranges)) if shared == prefix && !ranges.is_empty() => match ranges.last_mut() {
-                Some(run) if format!("{:01$}", run.last + 1, run.width) == digits => run.last = value,
-                _ => ranges.push(alone),
-            },
+            Some((shared, ranges)) if shared == prefix && !ranges.is_empty() => {
+                match ranges.last_mut() {
+                    Some(run) if format!("{:01$}", run.last + 1, run.width) == digits => {
+                        run.last = value
+                    }
+                    _ => ranges.push(alone),
+                }
+            }
             _ => groups.push((prefix.to_owned(), vec![alone])),
         }
     }
     let spell = |&Range { first, last, width }: &Range| {
-        if first == last { format!("{first:0width$}") } else { format!("{first:0width$}-{last:0width$}") }
+        if first == last {
+            format!("{first:0width$}")
+        } else {
+            format!("{first:0width$}-{last:0width$}")
+        }
     };
     let patterns = groups.iter().map(|(prefix, ranges)| match &ranges[..] {
         [] => prefix.clone(),
         [only] if only.first == only.last => format!("{prefix}{}", spell(only)),
-        _ => format!("{prefix}[{}]", ranges.iter().map(spell).collect::<Vec<_>>().join(",")),
+        _ => format!(
+            "{prefix}[{}]",
+            ranges.iter().map(spell).collect::<Vec<_>>().join(",")
+        ),
     });
     patterns.collect::<Vec<_>>().join(",")
 }
@@ -164,9 +208,15 @@ mod tests {
         for (list, names) in [
             ("r04-[09-10]", "r04-09 r04-10"),
             ("k1,k01", "k1 k01"),
-            ("cab[0-1]_sled[0-1]", "cab0_sled0 cab0_sled1 cab1_sled0 cab1_sled1"),
+            (
+                "cab[0-1]_sled[0-1]",
+                "cab0_sled0 cab0_sled1 cab1_sled0 cab1_sled1",
+            ),
             ("ib[46,49-51]", "ib46 ib49 ib50 ib51"),
-            ("n[9-11].hall, 10.0.0.[1, 2],", "n9.hall n10.hall n11.hall 10.0.0.1 10.0.0.2"),
+            (
+                "n[9-11].hall, 10.0.0.[1, 2],",
+                "n9.hall n10.hall n11.hall 10.0.0.1 10.0.0.2",
+            ),
             (&long, &long),
         ] {
             assert_eq!(expand(list).unwrap().join(" "), names);
@@ -194,14 +244,21 @@ mod tests {
 
     #[test]
     fn folding_and_expanding_gives_the_names_back() {
-        assert_eq!(fold(["n1", "n2", "n3", "n5", "m09", "m10", "login"]), "n[1-3,5],m[09-10],login");
+        assert_eq!(
+            fold(["n1", "n2", "n3", "n5", "m09", "m10", "login"]),
+            "n[1-3,5],m[09-10],login"
+        );
         let mut rng = StdRng::seed_from_u64(1);
         for _ in 0..2000 {
             let names: Vec<String> = (0..rng.random_range(1..12))
                 .map(|_| {
                     let prefix = ["n", "n", "n", "r04-", "10.0.0.", ""][rng.random_range(0..6)];
                     let width = [0, 0, 2, 3, 25][rng.random_range(0..5)];
-                    format!("{prefix}{:0width$}{}", rng.random_range(7..13), ["", "", "", "x"][rng.random_range(0..4)])
+                    format!(
+                        "{prefix}{:0width$}{}",
+                        rng.random_range(7..13),
+                        ["", "", "", "x"][rng.random_range(0..4)]
+                    )
                 })
                 .collect();
             assert_eq!(expand(&fold(&names)).unwrap(), names);
@@ -213,7 +270,9 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(2);
         let alphabet: Vec<char> = "[]-,019né ".chars().collect();
         for _ in 0..20_000 {
-            let list: String = (0..rng.random_range(0..9)).map(|_| alphabet[rng.random_range(0..10)]).collect();
+            let list: String = (0..rng.random_range(0..9))
+                .map(|_| alphabet[rng.random_range(0..10)])
+                .collect();
             if let Ok(names) = expand(&list) {
                 assert_eq!(expand(&fold(&names)).unwrap(), names, "{list}");
             }

@@ -62,7 +62,9 @@ impl Layout {
     /// The names of the nodes that these ranks run on, each once, in the order met.
     pub fn hosts_of(&self, ranks: impl IntoIterator<Item = Rank>) -> Vec<String> {
         let mut seen = vec![false; self.nodes()];
-        let fresh = ranks.into_iter().filter(|&rank| !std::mem::replace(&mut seen[self.nodes[rank]], true));
+        let fresh = ranks
+            .into_iter()
+            .filter(|&rank| !std::mem::replace(&mut seen[self.nodes[rank]], true));
         fresh.map(|rank| self.host_of(rank).to_owned()).collect()
     }
 }

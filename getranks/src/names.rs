@@ -13,25 +13,43 @@ pub struct Directory<'a> {
 
 /// A name without its domain. An address has none.
 fn short(name: &str) -> &str {
-    if name.parse::<std::net::IpAddr>().is_ok() { name } else { name.split('.').next().unwrap_or(name) }
+    if name.parse::<std::net::IpAddr>().is_ok() {
+        name
+    } else {
+        name.split('.').next().unwrap_or(name)
+    }
 }
 
 impl<'a> Directory<'a> {
     pub fn new(names: &'a [String]) -> Self {
         let mut by_short_name: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, name) in names.iter().enumerate() {
-            by_short_name.entry(short(name).to_lowercase()).or_default().push(index);
+            by_short_name
+                .entry(short(name).to_lowercase())
+                .or_default()
+                .push(index);
         }
-        Self { names, exact: names.iter().map(String::as_str).zip(0..).collect(), by_short_name }
+        Self {
+            names,
+            exact: names.iter().map(String::as_str).zip(0..).collect(),
+            by_short_name,
+        }
     }
 
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
         if let Some(&index) = self.exact.get(name) {
             return Ok(Some(index));
         }
-        let alike = self.by_short_name.get(&short(name).to_lowercase()).map_or(&[][..], Vec::as_slice);
+        let alike = self
+            .by_short_name
+            .get(&short(name).to_lowercase())
+            .map_or(&[][..], Vec::as_slice);
         let those = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            alike.iter().copied().filter(|&index| test(&self.names[index])).collect()
+            alike
+                .iter()
+                .copied()
+                .filter(|&index| test(&self.names[index]))
+                .collect()
         };
         let mut found = those(&|known| known.eq_ignore_ascii_case(name));
         if found.is_empty() {
@@ -40,7 +58,11 @@ impl<'a> Directory<'a> {
         match found[..] {
             [] => Ok(None),
             [index] => Ok(Some(index)),
-            [a, b, ..] => refuse!("{name} could be {} or {}; give its full name", self.names[a], self.names[b]),
+            [a, b, ..] => refuse!(
+                "{name} could be {} or {}; give its full name",
+                self.names[a],
+                self.names[b]
+            ),
         }
     }
 }
@@ -51,7 +73,16 @@ mod tests {
 
     #[test]
     fn short_names_match_only_where_unambiguous() {
-        let names = ["gx1-204.hall", "gx1-205.hall", "10.0.0.1", "10.0.0.2", "a.east", "a.west", "b"].map(String::from);
+        let names = [
+            "gx1-204.hall",
+            "gx1-205.hall",
+            "10.0.0.1",
+            "10.0.0.2",
+            "a.east",
+            "a.west",
+            "b",
+        ]
+        .map(String::from);
         let directory = Directory::new(&names);
         for (name, found) in [
             ("gx1-205", Some(1)),
@@ -65,6 +96,12 @@ mod tests {
         ] {
             assert_eq!(directory.find(name), Ok(found), "{name}");
         }
-        assert!(directory.find("a").unwrap_err().to_string().contains("a.east or a.west"));
+        assert!(
+            directory
+                .find("a")
+                .unwrap_err()
+                .to_string()
+                .contains("a.east or a.west")
+        );
     }
 }

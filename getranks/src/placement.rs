@@ -9,8 +9,12 @@ use toml::{Spanned, Value};
 
 /// The placement file to use when none is named: `$SHAKEDOWN_PLACEMENT`, then `./placement.toml` if it is there.
 pub fn default_path() -> Option<PathBuf> {
-    let named = std::env::var_os("SHAKEDOWN_PLACEMENT").filter(|path| !path.is_empty()).map(PathBuf::from);
-    named.or_else(|| Some(PathBuf::from("placement.toml")).filter(|path| path.symlink_metadata().is_ok()))
+    let named = std::env::var_os("SHAKEDOWN_PLACEMENT")
+        .filter(|path| !path.is_empty())
+        .map(PathBuf::from);
+    named.or_else(|| {
+        Some(PathBuf::from("placement.toml")).filter(|path| path.symlink_metadata().is_ok())
+    })
 }
 
 /// A rank, a host list, or an array of those.
@@ -76,10 +80,32 @@ impl Placement {
     pub fn read(path: &Path) -> Result<Self> {
         let text = text::read(path)?;
         let choices = text::toml(&text).map_err(|error| error.in_file(path))?;
-        let placement = Self { path: path.to_owned(), text, choices };
-        let Choices { pingpong, mmps, aggregate, bisection, collectives, .. } = &placement.choices;
-        let stars = [&mmps.reference, &mmps.neighbors, &aggregate.reference, &aggregate.neighbors];
-        let others = [&pingpong.intranode, &pingpong.nearest, &pingpong.farthest, &bisection.half, &collectives.half];
+        let placement = Self {
+            path: path.to_owned(),
+            text,
+            choices,
+        };
+        let Choices {
+            pingpong,
+            mmps,
+            aggregate,
+            bisection,
+            collectives,
+            ..
+        } = &placement.choices;
+        let stars = [
+            &mmps.reference,
+            &mmps.neighbors,
+            &aggregate.reference,
+            &aggregate.neighbors,
+        ];
+        let others = [
+            &pingpong.intranode,
+            &pingpong.nearest,
+            &pingpong.farthest,
+            &bisection.half,
+            &collectives.half,
+        ];
         for choice in stars.into_iter().chain(others).flatten() {
             items(choice.get_ref()).map_err(|error| placement.locate(error, choice))?;
         }
@@ -98,12 +124,18 @@ impl Placement {
         layout: &Layout,
         rule: impl FnOnce(Vec<Member>) -> Result<T>,
     ) -> Result<Option<T>> {
-        let apply = |choice: &Choice| members(choice, layout).and_then(rule).map_err(|e| self.locate(e, choice));
+        let apply = |choice: &Choice| {
+            members(choice, layout)
+                .and_then(rule)
+                .map_err(|e| self.locate(e, choice))
+        };
         choice.as_ref().map(apply).transpose()
     }
 
     fn locate(&self, error: Error, choice: &Choice) -> Error {
-        error.at(text::line_of(&self.text, choice.span().start)).in_file(&self.path)
+        error
+            .at(text::line_of(&self.text, choice.span().start))
+            .in_file(&self.path)
     }
 }
 
@@ -114,15 +146,26 @@ enum Item {
 
 fn items(value: &Value) -> Result<Vec<Item>> {
     let mut items = Vec::new();
-    for value in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+    for value in value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
+    {
         match value {
             Value::Integer(rank @ 0..) => items.push(Item::Rank(*rank as Rank)),
             Value::Integer(rank) => refuse!("{rank} is not a rank: they count from 0"),
-            Value::String(list) => items.extend(hostlist::expand(list)?.into_iter().map(Item::Host)),
-            other => refuse!("expected a rank (a number) or hosts (a string), found {}", other.type_str()),
+            Value::String(list) => {
+                items.extend(hostlist::expand(list)?.into_iter().map(Item::Host))
+            }
+            other => refuse!(
+                "expected a rank (a number) or hosts (a string), found {}",
+                other.type_str()
+            ),
         }
         if items.len() > hostlist::MAX_NAMES {
-            refuse!("the list is longer than the limit of {}", hostlist::MAX_NAMES);
+            refuse!(
+                "the list is longer than the limit of {}",
+                hostlist::MAX_NAMES
+            );
         }
     }
     if items.is_empty() {
@@ -135,10 +178,16 @@ fn members(choice: &Choice, layout: &Layout) -> Result<Vec<Member>> {
     let directory = Directory::new(layout.hosts());
     let find = |item| match item {
         Item::Rank(rank) if rank < layout.size() => Ok(Member::Rank(rank)),
-        Item::Rank(rank) => refuse!("rank {rank} is outside the job, which has ranks 0 to {}", layout.size() - 1),
+        Item::Rank(rank) => refuse!(
+            "rank {rank} is outside the job, which has ranks 0 to {}",
+            layout.size() - 1
+        ),
         Item::Host(host) => match directory.find(&host)? {
             Some(node) => Ok(Member::Node(node)),
-            None => refuse!("host {host} is outside the job, which runs on {}", hostlist::brief(layout.hosts())),
+            None => refuse!(
+                "host {host} is outside the job, which runs on {}",
+                hostlist::brief(layout.hosts())
+            ),
         },
     };
     items(choice.get_ref())?.into_iter().map(find).collect()

@@ -24,14 +24,28 @@ struct Flags {
 }
 
 fn main() -> std::process::ExitCode {
-    harness::main(Program::network("aggregate", "All the bandwidth that one node can use, in GB/s"), run)
+    harness::main(
+        Program::network(
+            "aggregate",
+            "All the bandwidth that one node can use, in GB/s",
+        ),
+        run,
+    )
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     job.use_device(common)?;
     let direction = Direction::from_flag(flags.unidirectional);
-    let sizes = common.bandwidth_sizes_or(if flags.unidirectional { 512 << 10 } else { 256 << 10 })?;
-    let traffic = |bytes| Traffic { bytes, window: 1, direction };
+    let sizes = common.bandwidth_sizes_or(if flags.unidirectional {
+        512 << 10
+    } else {
+        256 << 10
+    })?;
+    let traffic = |bytes| Traffic {
+        bytes,
+        window: 1,
+        direction,
+    };
     let mut survey = Survey::open(job, StarUse::Aggregate)?;
     job.decide(|root| {
         let available = survey.star().partner_ranks();
@@ -40,17 +54,28 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
         }
         sizes.iter().try_for_each(|&size| traffic(size).require_memory(root, &pairs(flags, survey.star())))
     })?;
-    job.report(|root| if flags.every_node { root.note_shared_memory() } else { survey.introduce(root) });
+    job.report(|root| {
+        if flags.every_node {
+            root.note_shared_memory()
+        } else {
+            survey.introduce(root)
+        }
+    });
 
     for size in sizes {
-        let at_reference = |job: &mut Job, survey: &Survey, budget| measure(job, survey, flags, traffic(size), budget);
+        let at_reference = |job: &mut Job, survey: &Survey, budget| {
+            measure(job, survey, flags, traffic(size), budget)
+        };
         let figures = match flags.every_node {
             true => survey.every_node(job, common, at_reference)?,
             false => vec![at_reference(job, &survey, common.budget(SECONDS))?],
         };
         job.report(|root| {
             let partners = &figures[0].params["partners"];
-            root.note(format_args!("{}, msize {size}, partners {partners}", direction.name()));
+            root.note(format_args!(
+                "{}, msize {size}, partners {partners}",
+                direction.name()
+            ));
             survey::publish(root, figures, "aggregate", " GB/s");
         });
     }
@@ -58,14 +83,27 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
 }
 
 fn pairs(flags: &Flags, star: &Star) -> Vec<[Rank; 2]> {
-    let derived = star.reference.len().max(star.neighbors.len().min(NEIGHBOR_NODES));
+    let derived = star
+        .reference
+        .len()
+        .max(star.neighbors.len().min(NEIGHBOR_NODES));
     // Neighbours that the offeror names are all meant to take part.
-    let derived = if star.neighbors_by_hand { derived.max(star.neighbors.len()) } else { derived };
+    let derived = if star.neighbors_by_hand {
+        derived.max(star.neighbors.len())
+    } else {
+        derived
+    };
     star.spread(flags.partners.unwrap_or(derived))
 }
 
 /// Only rank 0's figure is whole.
-fn measure(job: &mut Job, survey: &Survey, flags: &Flags, traffic: Traffic, budget: Budget) -> Result<Measurement> {
+fn measure(
+    job: &mut Job,
+    survey: &Survey,
+    flags: &Flags,
+    traffic: Traffic,
+    budget: Budget,
+) -> Result<Measurement> {
     let (mut chosen, mut ppn) = (Vec::new(), 0);
     job.report(|_| {
         chosen = pairs(flags, survey.star());

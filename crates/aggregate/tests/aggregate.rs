@@ -7,26 +7,49 @@ const AGGREGATE: &str = env!("CARGO_BIN_EXE_aggregate");
 #[test]
 fn one_line_gives_the_reference_nodes_bandwidth() {
     for (flag, size, ways) in [("", 262_144, 2.0), ("--unidirectional", 524_288, 1.0)] {
-        let job = Job::on_hosts(AGGREGATE, "n1 n5 n2 n3").on_tree().fault("take-turns");
-        let outcome = job.args("--partners 2 --iterations 10 --warmup 2").args(flag).run();
+        let job = Job::on_hosts(AGGREGATE, "n1 n5 n2 n3")
+            .on_tree()
+            .fault("take-turns");
+        let outcome = job
+            .args("--partners 2 --iterations 10 --warmup 2")
+            .args(flag)
+            .run();
         let figure = &outcome.ended(0).results[0];
         assert_eq!(
             outcome.lines(),
-            [format!("ppn = 1: Aries 3: nodes 1: min/max aggregate  {0:.6} / {0:.6} GB/s", figure.value)]
+            [format!(
+                "ppn = 1: Aries 3: nodes 1: min/max aggregate  {0:.6} / {0:.6} GB/s",
+                figure.value
+            )]
         );
-        assert_eq!((figure.hosts.join(" ").as_str(), &figure.params["size"]), ("n1 n2 n3", &size.into()));
+        assert_eq!(
+            (figure.hosts.join(" ").as_str(), &figure.params["size"]),
+            ("n1 n2 n3", &size.into())
+        );
         // The reference sends one message in 10 ms or a little more.
         let ceiling = ways * f64::from(size) / 10e-3 / 1e9;
-        assert!(figure.value <= ceiling && figure.value > 0.1 * ceiling, "{} of {ceiling}", figure.value);
+        assert!(
+            figure.value <= ceiling && figure.value > 0.1 * ceiling,
+            "{} of {ceiling}",
+            figure.value
+        );
     }
 }
 
 #[test]
 fn every_node_takes_its_turn_at_every_size() {
-    let outcome =
-        Job::on_hosts(AGGREGATE, "a b a c b").args("--every-node --sizes 0:4,7 --iterations 2 --warmup 0").run();
+    let outcome = Job::on_hosts(AGGREGATE, "a b a c b")
+        .args("--every-node --sizes 0:4,7 --iterations 2 --warmup 0")
+        .run();
     let record = outcome.ended(0);
-    assert_eq!(record.results.iter().map(|figure| figure.hosts[0].as_str()).collect::<String>(), "abc".repeat(4));
+    assert_eq!(
+        record
+            .results
+            .iter()
+            .map(|figure| figure.hosts[0].as_str())
+            .collect::<String>(),
+        "abc".repeat(4)
+    );
     assert!(
         outcome.lines()[0].starts_with("ppn = 1: Aries 3: nodes 1: ")
             && outcome.lines()[1].starts_with("ppn = 2: Aries 3: nodes 2: ")
@@ -36,10 +59,25 @@ fn every_node_takes_its_turn_at_every_size() {
 
 #[test]
 fn faults_and_impossible_requests_are_told_apart() {
-    let outcome = Job::new(AGGREGATE, 3).fault("flip").args("--sizes 1 --iterations 2").run();
-    assert!(outcome.ended(1).checks[0].detail.as_ref().unwrap().starts_with("rank 2 on "));
-    Job::new(AGGREGATE, 2).args("--partners 2").run().assert_refused("only 1 of the job's ranks");
-    Job::new(AGGREGATE, 2).args("--sizes 0").run().assert_refused("an empty message has no bandwidth");
+    let outcome = Job::new(AGGREGATE, 3)
+        .fault("flip")
+        .args("--sizes 1 --iterations 2")
+        .run();
+    assert!(
+        outcome.ended(1).checks[0]
+            .detail
+            .as_ref()
+            .unwrap()
+            .starts_with("rank 2 on ")
+    );
+    Job::new(AGGREGATE, 2)
+        .args("--partners 2")
+        .run()
+        .assert_refused("only 1 of the job's ranks");
+    Job::new(AGGREGATE, 2)
+        .args("--sizes 0")
+        .run()
+        .assert_refused("an empty message has no bandwidth");
 }
 
 #[test]
@@ -50,5 +88,7 @@ fn buffers_beyond_the_memory_are_refused_before_any_is_made() {
         return testkit::skipped("buffers beyond the memory: this machine has too much");
     }
     let job = Job::on_hosts(AGGREGATE, &("a".to_owned() + &" b".repeat(partners)));
-    job.args(&format!("--sizes 2147483647 --partners {partners}")).run().assert_refused("of memory on");
+    job.args(&format!("--sizes 2147483647 --partners {partners}"))
+        .run()
+        .assert_refused("of memory on");
 }

@@ -30,8 +30,17 @@ pub struct Column {
 
 impl Column {
     pub fn get(&self, node: usize) -> Option<f64> {
-        let direct = self.values.get(node).filter(|entry| entry.0 == node).map(|entry| entry.1);
-        direct.or_else(|| self.values.binary_search_by_key(&node, |entry| entry.0).ok().map(|at| self.values[at].1))
+        let direct = self
+            .values
+            .get(node)
+            .filter(|entry| entry.0 == node)
+            .map(|entry| entry.1);
+        direct.or_else(|| {
+            self.values
+                .binary_search_by_key(&node, |entry| entry.0)
+                .ok()
+                .map(|at| self.values[at].1)
+        })
     }
 }
 
@@ -80,29 +89,45 @@ pub struct Data {
 
 /// Python writes these words for numbers that are not finite. They are read as null.
 fn without_non_numbers(line: &str) -> Cow<'_, str> {
-    static TOKENS: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("the pattern is valid"));
+    static TOKENS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).expect("the pattern is valid")
+    });
     if !line.contains("NaN") && !line.contains("Infinity") {
         return line.into();
     }
-    TOKENS.replace_all(
-        line,
-        |found: &regex_lite::Captures| if found[0].starts_with('"') { found[0].to_owned() } else { "null".to_owned() },
-    )
+    TOKENS.replace_all(line, |found: &regex_lite::Captures| {
+        if found[0].starts_with('"') {
+            found[0].to_owned()
+        } else {
+            "null".to_owned()
+        }
+    })
 }
 
 impl Data {
     /// Reads a `results-summary.jsonl`, or the one in a folder, and the notes beside it.
     pub fn read(path: &Path) -> Result<Self> {
-        let path = if path.is_dir() { path.join("results-summary.jsonl") } else { path.to_owned() };
+        let path = if path.is_dir() {
+            path.join("results-summary.jsonl")
+        } else {
+            path.to_owned()
+        };
         let name = path.display().to_string();
-        ensure!(path.exists(), "there is no {name}; for a folder of records made by hand, use `shakedown report`");
-        let mut data =
-            Self::parse(BufReader::new(std::fs::File::open(&path).context(name.clone())?), &name).context(name)?;
+        ensure!(
+            path.exists(),
+            "there is no {name}; for a folder of records made by hand, use `shakedown report`"
+        );
+        let mut data = Self::parse(
+            BufReader::new(std::fs::File::open(&path).context(name.clone())?),
+            &name,
+        )
+        .context(name)?;
         let notes = path.with_file_name("results-notes.json");
         if notes.exists() && path.ends_with("results-summary.jsonl") {
-            data.notes =
-                Some(serde_json::from_slice(&std::fs::read(&notes)?).with_context(|| notes.display().to_string())?);
+            data.notes = Some(
+                serde_json::from_slice(&std::fs::read(&notes)?)
+                    .with_context(|| notes.display().to_string())?,
+            );
         }
         Ok(data)
     }
@@ -110,13 +135,20 @@ impl Data {
     /// Reads lines of JSON. A line or a value that cannot be used is left out with a warning.
     pub fn parse(mut reader: impl BufRead, file: &str) -> Result<Self> {
         let (mut data, mut bytes, mut count, mut troubles) = (Self::default(), Vec::new(), 0, 0);
-        let (mut nodes, mut columns) = (HashMap::<String, usize>::new(), HashMap::<String, usize>::new());
+        let (mut nodes, mut columns) = (
+            HashMap::<String, usize>::new(),
+            HashMap::<String, usize>::new(),
+        );
         let most = std::env::var("SHAKEDOWN_MAX_VALUES")
             .map_or(Ok(MOST_VALUES), |most| most.parse())
             .context("SHAKEDOWN_MAX_VALUES")?;
         for number in 1.. {
             bytes.clear();
-            if (&mut reader).take(MOST_LINE_BYTES).read_until(b'\n', &mut bytes)? == 0 {
+            if (&mut reader)
+                .take(MOST_LINE_BYTES)
+                .read_until(b'\n', &mut bytes)?
+                == 0
+            {
                 break;
             }
             ensure!(
@@ -128,20 +160,26 @@ impl Data {
             let line = text.trim();
             let mut warn = |warning: String| {
                 troubles += 1;
-                data.warnings.extend((troubles <= MOST_WARNINGS).then(|| format!("{file}:{number}: {warning}")));
+                data.warnings.extend(
+                    (troubles <= MOST_WARNINGS).then(|| format!("{file}:{number}: {warning}")),
+                );
             };
             if line.is_empty() {
                 continue;
             }
             let fields: Fields = match record::parse_json(&without_non_numbers(line)) {
                 Ok(fields) => fields,
-                Err(error) if error.kind() == ErrorKind::FileTooLarge => bail!("line {number}: {error}"),
+                Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+                    bail!("line {number}: {error}")
+                }
                 Err(_) => {
                     warn("the line is cut off or is not a JSON object, and is left out".to_owned());
                     continue;
                 }
             };
-            let Some((node_key, Value::String(name))) = fields.iter().find(|(key, _)| key.eq_ignore_ascii_case("node"))
+            let Some((node_key, Value::String(name))) = fields
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case("node"))
             else {
                 warn("the line names no node, and is left out".to_owned());
                 continue;
@@ -150,16 +188,25 @@ impl Data {
             if node == data.nodes.len() {
                 data.nodes.push(name.clone());
             } else {
-                warn(format!("{name:?} has an earlier line; where both have a metric, this one stands"));
+                warn(format!(
+                    "{name:?} has an earlier line; where both have a metric, this one stands"
+                ));
             }
             for (metric, value) in fields.iter().filter(|(key, _)| *key != node_key) {
                 let column = columns.get(metric).copied().unwrap_or_else(|| {
-                    data.columns.push(Column { name: metric.clone(), values: Vec::new() });
-                    *columns.entry(metric.clone()).or_insert(data.columns.len() - 1)
+                    data.columns.push(Column {
+                        name: metric.clone(),
+                        values: Vec::new(),
+                    });
+                    *columns
+                        .entry(metric.clone())
+                        .or_insert(data.columns.len() - 1)
                 });
                 match value.as_f64() {
                     Some(value) => data.columns[column].values.push((node, value)),
-                    None => warn(format!("{metric:?} of {name:?} is not a finite number, and counts as missing")),
+                    None => warn(format!(
+                        "{metric:?} of {name:?} is not a finite number, and counts as missing"
+                    )),
                 }
             }
             count += fields.len();
@@ -169,12 +216,15 @@ impl Data {
             );
         }
         data.warnings.extend(
-            (troubles > MOST_WARNINGS).then(|| format!("{file}: and {} more like those", troubles - MOST_WARNINGS)),
+            (troubles > MOST_WARNINGS)
+                .then(|| format!("{file}: and {} more like those", troubles - MOST_WARNINGS)),
         );
         ensure!(
             !data.nodes.is_empty(),
             "it has no node's results{}",
-            data.warnings.first().map_or(String::new(), |first| format!(": {first}"))
+            data.warnings
+                .first()
+                .map_or(String::new(), |first| format!(": {first}"))
         );
         for column in &mut data.columns {
             column.values.reverse();
@@ -188,11 +238,22 @@ impl Data {
 /// Reads a JSON object of numbers. A value that is null or not finite is left out.
 pub fn read_baseline(path: &Path) -> Result<Baseline> {
     let text = getranks::text::read(path)?;
-    let fields: Fields = record::parse_json(&without_non_numbers(&text)).with_context(|| path.display().to_string())?;
+    let fields: Fields = record::parse_json(&without_non_numbers(&text))
+        .with_context(|| path.display().to_string())?;
     let entry = |(name, value): (String, Value)| {
         // SuperBench quotes those that it prints with an exponent.
-        let number = value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|number| number.is_finite());
-        Ok((name.clone(), number.with_context(|| format!("{}: {name:?} is not a number", path.display()))?))
+        let number = value
+            .as_f64()
+            .or_else(|| value.as_str()?.parse().ok())
+            .filter(|number| number.is_finite());
+        Ok((
+            name.clone(),
+            number.with_context(|| format!("{}: {name:?} is not a number", path.display()))?,
+        ))
     };
-    fields.into_iter().filter(|(_, value)| !value.is_null()).map(entry).collect()
+    fields
+        .into_iter()
+        .filter(|(_, value)| !value.is_null())
+        .map(entry)
+        .collect()
 }

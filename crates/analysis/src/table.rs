@@ -36,7 +36,9 @@ pub enum Cell {
 
 impl From<Option<f64>> for Cell {
     fn from(value: Option<f64>) -> Self {
-        value.filter(|value| value.is_finite()).map_or(Self::Missing, Self::Number)
+        value
+            .filter(|value| value.is_finite())
+            .map_or(Self::Missing, Self::Number)
     }
 }
 
@@ -63,7 +65,9 @@ impl Cell {
 
     fn json(&self) -> Value {
         match *self {
-            Self::Number(value) | Self::Share(value) if value.fract() == 0.0 && value.abs() < 1e15 => {
+            Self::Number(value) | Self::Share(value)
+                if value.fract() == 0.0 && value.abs() < 1e15 =>
+            {
                 json!(value as i64)
             }
             // SuperBench gives ten decimals. A small value keeps its digits.
@@ -88,13 +92,21 @@ pub struct Table {
 
 impl Table {
     pub(crate) fn new<'a>(title: &str, header: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { title: title.to_owned(), header: header.into_iter().map(str::to_owned).collect(), rows: Vec::new() }
+        Self {
+            title: title.to_owned(),
+            header: header.into_iter().map(str::to_owned).collect(),
+            rows: Vec::new(),
+        }
     }
 
     /// Every value of every node.
     pub fn of_data(data: &Data) -> Self {
-        let mut table =
-            Self::new("Raw Data", ["index"].into_iter().chain(data.columns.iter().map(|column| column.name.as_str())));
+        let mut table = Self::new(
+            "Raw Data",
+            ["index"]
+                .into_iter()
+                .chain(data.columns.iter().map(|column| column.name.as_str())),
+        );
         for (node, name) in data.nodes.iter().enumerate() {
             table.rows.push(
                 [Cell::Text(name.clone())]
@@ -108,7 +120,11 @@ impl Table {
 
     fn objects(&self, rename: fn(&str) -> &str) -> impl Iterator<Item = Fields> {
         self.rows.iter().map(move |row| {
-            self.header.iter().zip(row).map(|(name, cell)| (rename(name).to_owned(), cell.json())).collect()
+            self.header
+                .iter()
+                .zip(row)
+                .map(|(name, cell)| (rename(name).to_owned(), cell.json()))
+                .collect()
         })
     }
 
@@ -120,11 +136,24 @@ impl Table {
                 .replace('<', "&lt;")
                 .replace(['\n', '\r'], " ")
         };
-        let line =
-            |cells: Vec<String>| format!("| {} |\n", Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | "));
-        let rows = self.rows.iter().map(|row| line(row.iter().map(|cell| cell.text(digits)).collect()));
+        let line = |cells: Vec<String>| {
+            format!(
+                "| {} |\n",
+                Vec::from_iter(cells.iter().map(|cell| escape(cell))).join(" | ")
+            )
+        };
+        let rows = self
+            .rows
+            .iter()
+            .map(|row| line(row.iter().map(|cell| cell.text(digits)).collect()));
         let rule = vec!["---".to_owned(); self.header.len()];
-        format!("## {}\n{}{}{}\n", escape(&self.title), line(self.header.clone()), line(rule), String::from_iter(rows))
+        format!(
+            "## {}\n{}{}{}\n",
+            escape(&self.title),
+            line(self.header.clone()),
+            line(rule),
+            String::from_iter(rows)
+        )
     }
 }
 
@@ -164,11 +193,17 @@ impl Format {
     pub fn write(self, tables: &[Table], digits: usize) -> Result<Vec<u8>> {
         Ok(match self {
             Self::Excel => {
-                return workbook(tables)
-                    .context("the results do not fit a spreadsheet; choose another --output-file-format");
+                return workbook(tables).context(
+                    "the results do not fit a spreadsheet; choose another --output-file-format",
+                );
             }
             Self::Json => {
-                format!("{:#}\n", json!(Vec::from_iter(tables.iter().flat_map(|table| table.objects(json_name)))))
+                format!(
+                    "{:#}\n",
+                    json!(Vec::from_iter(
+                        tables.iter().flat_map(|table| table.objects(json_name))
+                    ))
+                )
             }
             Self::Jsonl => tables
                 .iter()
@@ -179,14 +214,23 @@ impl Format {
             Self::Html => {
                 let texts = |table: &Table| {
                     Vec::from_iter(
-                        table.rows.iter().map(|row| Vec::from_iter(row.iter().map(|cell| cell.text(digits)))),
+                        table
+                            .rows
+                            .iter()
+                            .map(|row| Vec::from_iter(row.iter().map(|cell| cell.text(digits)))),
                     )
                 };
                 let tables = Vec::from_iter(
-                    tables.iter().map(|table| (table.title.clone(), table.header.clone(), texts(table))),
+                    tables
+                        .iter()
+                        .map(|table| (table.title.clone(), table.header.clone(), texts(table))),
                 );
                 // The name's extension turns escaping on.
-                minijinja::Environment::new().render_named_str("tables.html", PAGE, minijinja::context! { tables })?
+                minijinja::Environment::new().render_named_str(
+                    "tables.html",
+                    PAGE,
+                    minijinja::context! { tables },
+                )?
             }
         }
         .into_bytes())
@@ -194,22 +238,29 @@ impl Format {
 }
 
 fn workbook(tables: &[Table]) -> Result<Vec<u8>> {
-    let (mut book, bold, percent) = (Workbook::new(), Style::new().set_bold(), Style::new().set_num_format("0.00%"));
+    let (mut book, bold, percent) = (
+        Workbook::new(),
+        Style::new().set_bold(),
+        Style::new().set_num_format("0.00%"),
+    );
     for table in tables {
-        let sheet = book.add_worksheet().set_name(&table.title)?.set_freeze_panes(1, 1)?.write_row_with_format(
-            0,
-            0,
-            &table.header,
-            &bold,
-        )?;
+        let sheet = book
+            .add_worksheet()
+            .set_name(&table.title)?
+            .set_freeze_panes(1, 1)?
+            .write_row_with_format(0, 0, &table.header, &bold)?;
         for (cells, row) in table.rows.iter().zip(1..) {
             for (cell, column) in cells.iter().zip(0..) {
                 match cell {
                     Cell::Missing => continue,
-                    Cell::Text(text) => sheet.write_string(row, column, format!("{text:.MOST_CELL_CHARACTERS$}")),
+                    Cell::Text(text) => {
+                        sheet.write_string(row, column, format!("{text:.MOST_CELL_CHARACTERS$}"))
+                    }
                     Cell::Truth(truth) => sheet.write_boolean(row, column, *truth),
                     Cell::Number(value) => sheet.write_number(row, column, *value),
-                    Cell::Share(value) => sheet.write_number_with_format(row, column, *value, &percent),
+                    Cell::Share(value) => {
+                        sheet.write_number_with_format(row, column, *value, &percent)
+                    }
                 }?;
             }
         }

@@ -15,20 +15,34 @@ struct Flags {
 }
 
 fn main() -> std::process::ExitCode {
-    harness::main(Program::network("bisection", "The bandwidth across the narrowest equal cut, in GB/s"), run)
+    harness::main(
+        Program::network(
+            "bisection",
+            "The bandwidth across the narrowest equal cut, in GB/s",
+        ),
+        run,
+    )
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     job.use_device(common)?;
     let direction = Direction::from_flag(flags.unidirectional);
     let sizes = common.bandwidth_sizes_or(SIZE)?;
-    let traffic = |bytes| Traffic { bytes, window: 1, direction };
+    let traffic = |bytes| Traffic {
+        bytes,
+        window: 1,
+        direction,
+    };
     let (mut pairs, mut nodes, mut one_way) = (Vec::new(), 1, None);
     job.decide(|root| {
         let plan = root.site.bisection()?;
-        sizes.iter().try_for_each(|&size| traffic(size).require_memory(root, &plan.pairs))?;
+        sizes
+            .iter()
+            .try_for_each(|&size| traffic(size).require_memory(root, &plan.pairs))?;
         let details = introduce(root, &plan);
-        root.record.details.insert("bisection".to_owned(), details.into());
+        root.record
+            .details
+            .insert("bisection".to_owned(), details.into());
         nodes = plan.cut.map_or(1, |cut| cut.halves[0].len());
         (pairs, one_way) = (plan.pairs, plan.one_way_gbytes_per_s);
         Ok(())
@@ -67,16 +81,32 @@ fn introduce(root: &mut Root, plan: &Bisection) -> Fields {
     root.note_shared_memory();
     let Some(cut) = &plan.cut else { return details };
     let name = |&node: &usize| root.layout().hosts()[node].clone();
-    let halves = cut.halves.each_ref().map(|half| Vec::from_iter(half.iter().map(name)));
+    let halves = cut
+        .halves
+        .each_ref()
+        .map(|half| Vec::from_iter(half.iter().map(name)));
     let spare = cut.spare.as_ref().map(name);
-    root.note(format_args!("halves: {} and {}", hostlist::brief(&halves[0]), hostlist::brief(&halves[1])));
+    root.note(format_args!(
+        "halves: {} and {}",
+        hostlist::brief(&halves[0]),
+        hostlist::brief(&halves[1])
+    ));
     if root.site.topology().is_known() {
-        let search = if plan.exact || plan.by_hand { "" } else { " (the narrowest that a search found)" };
+        let search = if plan.exact || plan.by_hand {
+            ""
+        } else {
+            " (the narrowest that a search found)"
+        };
         root.note(format_args!("cut: {}{search}", root.site.describe(cut)));
         details.extend(fields! {"cut": cut.links.len(), "exact": plan.exact});
     }
-    spare.iter().for_each(|host| root.note(format_args!("{host} sits out: the number of nodes is odd")));
+    spare
+        .iter()
+        .for_each(|host| root.note(format_args!("{host} sits out: the number of nodes is odd")));
     root.caution(plan.warning.clone());
-    details.extend([("halves".to_owned(), json!(halves)), ("sits_out".to_owned(), json!(spare))]);
+    details.extend([
+        ("halves".to_owned(), json!(halves)),
+        ("sits_out".to_owned(), json!(spare)),
+    ]);
     details
 }

@@ -7,16 +7,24 @@ const BISECTION: &str = env!("CARGO_BIN_EXE_bisection");
 
 #[test]
 fn halves_follow_the_topology_and_the_odd_node_is_named() {
-    let outcome =
-        Job::on_hosts(BISECTION, "n1 n5 n2 n6 n7").on_tree().args("--iterations 2 --warmup 1 --sizes 7").run();
+    let outcome = Job::on_hosts(BISECTION, "n1 n5 n2 n6 n7")
+        .on_tree()
+        .args("--iterations 2 --warmup 1 --sizes 7")
+        .run();
     let record = outcome.ended(0);
     let plan = &record.details["bisection"];
     let spare = plan["sits_out"].as_str().unwrap();
     let others = Vec::from_iter(["n5", "n6", "n7"].into_iter().filter(|&host| host != spare));
-    assert_eq!((&plan["halves"], &plan["cut"]), (&json!([["n1", "n2"], others]), &json!(1)));
+    assert_eq!(
+        (&plan["halves"], &plan["cut"]),
+        (&json!([["n1", "n2"], others]), &json!(1))
+    );
     assert_eq!(
         outcome.lines(),
-        [format!("Bisection: nodes 2 + 2, pairs 2, msize 7: {:.4} GB/s", record.results[0].value)]
+        [format!(
+            "Bisection: nodes 2 + 2, pairs 2, msize 7: {:.4} GB/s",
+            record.results[0].value
+        )]
     );
     assert!(outcome.stdout.contains(&format!("# {spare} sits out")));
 }
@@ -25,7 +33,9 @@ fn halves_follow_the_topology_and_the_odd_node_is_named() {
 fn pairs_that_run_one_after_the_other_do_not_add_up() {
     // Each pair moves 10 MB in 0.1 s, and the second starts when the first is done.
     let job = Job::new(BISECTION, 4).fault("take-turns");
-    let outcome = job.args("--unidirectional --sizes 1000000 --iterations 10 --warmup 0").run();
+    let outcome = job
+        .args("--unidirectional --sizes 1000000 --iterations 10 --warmup 0")
+        .run();
     let value = outcome.ended(0).results[0].value;
     assert!(value <= 0.1 && value > 0.01, "{value}");
     assert!(outcome.stdout.contains("# one node: this is shared memory"));
@@ -41,23 +51,49 @@ fn link_rates_give_a_prediction() {
             .args(flag)
     };
     let [both, one] = ["", "--unidirectional"].map(|flag| job(flag).run());
-    let predicted = [&both, &one].map(|outcome| outcome.ended(0).results[0].details["predicted"].as_f64().unwrap());
+    let predicted = [&both, &one].map(|outcome| {
+        outcome.ended(0).results[0].details["predicted"]
+            .as_f64()
+            .unwrap()
+    });
     assert_eq!(predicted, [0.05, 0.025]);
-    assert!(one.stdout.contains("# predicted from link rates: 0.0250 GB/s"));
+    assert!(
+        one.stdout
+            .contains("# predicted from link rates: 0.0250 GB/s")
+    );
 }
 
 #[test]
 fn hand_halves_are_held_to_the_rule() {
-    let job =
-        |half| Job::on_hosts(BISECTION, "n1 n5 n2 n6").on_tree().file("placement.toml", half).args("--iterations 2");
+    let job = |half| {
+        Job::on_hosts(BISECTION, "n1 n5 n2 n6")
+            .on_tree()
+            .file("placement.toml", half)
+            .args("--iterations 2")
+    };
     let outcome = job("bisection.half = 'n[1,5]'").run();
-    assert!(outcome.ended(0).warnings.iter().any(|warning| warning.contains("not the worst case")));
-    job("bisection.half = 'n1'").run().assert_refused("the halves must be equal");
+    assert!(
+        outcome
+            .ended(0)
+            .warnings
+            .iter()
+            .any(|warning| warning.contains("not the worst case"))
+    );
+    job("bisection.half = 'n1'")
+        .run()
+        .assert_refused("the halves must be equal");
 }
 
 #[test]
 fn a_window_takes_gpu_buffers() {
-    let Some(job) = Job::new(BISECTION, 2).on_stand_in("cuda") else { return };
-    let outcome = job.fault("gpu-aware").args("--device gpu --iterations 2").run();
-    assert!(outcome.ended(0).checks[0].passed && outcome.stdout.contains("# buffers are in GPU memory"));
+    let Some(job) = Job::new(BISECTION, 2).on_stand_in("cuda") else {
+        return;
+    };
+    let outcome = job
+        .fault("gpu-aware")
+        .args("--device gpu --iterations 2")
+        .run();
+    assert!(
+        outcome.ended(0).checks[0].passed && outcome.stdout.contains("# buffers are in GPU memory")
+    );
 }

@@ -30,8 +30,22 @@ const SGEMM_SIZE: usize = 2400;
 mod openblas {
     use super::*;
 
-    type Sgemm =
-        unsafe extern "C" fn(i32, i32, i32, i32, i32, i32, f32, *const f32, i32, *const f32, i32, f32, *mut f32, i32);
+    type Sgemm = unsafe extern "C" fn(
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        i32,
+        f32,
+        *const f32,
+        i32,
+        *const f32,
+        i32,
+        f32,
+        *mut f32,
+        i32,
+    );
 
     pub struct OpenBlas {
         pub core: String,
@@ -45,9 +59,15 @@ mod openblas {
             unsafe {
                 let library = libloading::Library::new("libopenblas.so.0")?;
                 library.get::<unsafe extern "C" fn(i32)>("openblas_set_num_threads")?(1);
-                let core = library.get::<unsafe extern "C" fn() -> *const c_char>("openblas_get_corename")?();
+                let core = library
+                    .get::<unsafe extern "C" fn() -> *const c_char>("openblas_get_corename")?(
+                );
                 let core = CStr::from_ptr(core).to_string_lossy().into_owned();
-                Ok(Self { core, sgemm: *library.get("cblas_sgemm")?, _library: library })
+                Ok(Self {
+                    core,
+                    sgemm: *library.get("cblas_sgemm")?,
+                    _library: library,
+                })
             }
         }
 
@@ -57,7 +77,24 @@ mod openblas {
             let (n, column_major, transposed, plain) = (SGEMM_SIZE as i32, 102, 112, 111);
             let (a, c) = (a.as_ptr(), c.as_mut_ptr());
             // SAFETY: both matrices hold n × n floats.
-            unsafe { (self.sgemm)(column_major, transposed, plain, n, n, n, 1.0, a, n, a, n, 0.0, c, n) }
+            unsafe {
+                (self.sgemm)(
+                    column_major,
+                    transposed,
+                    plain,
+                    n,
+                    n,
+                    n,
+                    1.0,
+                    a,
+                    n,
+                    a,
+                    n,
+                    0.0,
+                    c,
+                    n,
+                )
+            }
         }
     }
 }
@@ -69,30 +106,63 @@ fn teraops(rows: usize, fields: usize, product: impl FnOnce()) -> f64 {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Flags { rows, fields, rounds, method } = Flags::parse();
-    rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global()?;
+    let Flags {
+        rows,
+        fields,
+        rounds,
+        method,
+    } = Flags::parse();
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(1)
+        .use_current_thread()
+        .build_global()?;
     let blas = openblas::OpenBlas::load()?;
-    let kernel = Kernel::ALL.into_iter().find(|kernel| kernel.name() == method);
-    let mut kernel = kernel.and_then(Multiplier::new).ok_or("this CPU has no such kernel")?;
+    let kernel = Kernel::ALL
+        .into_iter()
+        .find(|kernel| kernel.name() == method);
+    let mut kernel = kernel
+        .and_then(Multiplier::new)
+        .ok_or("this CPU has no such kernel")?;
 
     let (mut sparse, mut dense) = (Panel::new(rows, fields), Panel::new(rows, fields));
-    sparse.fill(|row, words| (0..fields).step_by(1 + row % 499).for_each(|f| words[f / 64] |= 1 << (f % 64)));
+    sparse.fill(|row, words| {
+        (0..fields)
+            .step_by(1 + row % 499)
+            .for_each(|f| words[f / 64] |= 1 << (f % 64))
+    });
     dense.fill(|row, words| StdRng::seed_from_u64(row as u64).fill(words));
     let mut counts = Counts::new(rows, rows);
-    let floats: Vec<f32> = (0..SGEMM_SIZE * SGEMM_SIZE).map(|index| f32::from(index % 3 == 0)).collect();
+    let floats: Vec<f32> = (0..SGEMM_SIZE * SGEMM_SIZE)
+        .map(|index| f32::from(index % 3 == 0))
+        .collect();
     let mut float_counts = floats.clone();
 
     let mut round = || {
-        let sgemm = teraops(SGEMM_SIZE, SGEMM_SIZE, || blas.square(&floats, &mut float_counts));
-        let [sparse, dense] =
-            [&sparse, &dense].map(|panel| teraops(rows, fields, || kernel.multiply(panel, panel, &mut counts)));
-        [sgemm, sparse, dense, sparse / sgemm, dense / sgemm, dense / sparse]
+        let sgemm = teraops(SGEMM_SIZE, SGEMM_SIZE, || {
+            blas.square(&floats, &mut float_counts)
+        });
+        let [sparse, dense] = [&sparse, &dense]
+            .map(|panel| teraops(rows, fields, || kernel.multiply(panel, panel, &mut counts)));
+        [
+            sgemm,
+            sparse,
+            dense,
+            sparse / sgemm,
+            dense / sgemm,
+            dense / sparse,
+        ]
     };
     round();
     let results: Vec<_> = (0..rounds).map(|_| round()).collect();
 
-    println!("{method} against OpenBLAS ({}), one thread, M = {rows}, K = {fields}, {rounds} rounds", blas.core);
-    println!("{:<24} {:>8} {:>8} {:>8}", "", "median", "least", "greatest");
+    println!(
+        "{method} against OpenBLAS ({}), one thread, M = {rows}, K = {fields}, {rounds} rounds",
+        blas.core
+    );
+    println!(
+        "{:<24} {:>8} {:>8} {:>8}",
+        "", "median", "least", "greatest"
+    );
     let names = [
         "SGEMM TF/s",
         "Sparkler panels TF/s",
@@ -104,7 +174,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     for (index, name) in names.iter().enumerate() {
         let mut values: Vec<f64> = results.iter().map(|round| round[index]).collect();
         values.sort_by(f64::total_cmp);
-        println!("{name:<24} {:>8.3} {:>8.3} {:>8.3}", values[values.len() / 2], values[0], values[values.len() - 1]);
+        println!(
+            "{name:<24} {:>8.3} {:>8.3} {:>8.3}",
+            values[values.len() / 2],
+            values[0],
+            values[values.len() - 1]
+        );
     }
     Ok(())
 }

@@ -26,7 +26,11 @@ pub(crate) struct Tile<'a> {
 impl Counts {
     /// A matrix of zeros.
     pub fn new(rows: usize, columns: usize) -> Self {
-        Self { rows, columns, segments: vec![[0; STRIP]; rows * columns.div_ceil(STRIP)] }
+        Self {
+            rows,
+            columns,
+            segments: vec![[0; STRIP]; rows * columns.div_ceil(STRIP)],
+        }
     }
 
     /// The number of rows.
@@ -52,16 +56,24 @@ impl Counts {
 
     /// Sets every entry, in parallel.
     pub fn fill(&mut self, value: u32) {
-        self.segments.par_chunks_mut(1024).for_each(|segments| segments.fill([value; STRIP]));
+        self.segments
+            .par_chunks_mut(1024)
+            .for_each(|segments| segments.fill([value; STRIP]));
     }
 
     /// Every entry once, as runs of `(row, first column, entries)`.
     pub fn runs(&self) -> impl ParallelIterator<Item = (usize, usize, &[u32])> {
-        self.segments.par_chunks(self.rows).enumerate().flat_map_iter(|(strip, segments)| {
-            let first = strip * STRIP;
-            let width = STRIP.min(self.columns - first);
-            segments.iter().enumerate().map(move |(row, segment)| (row, first, &segment[..width]))
-        })
+        self.segments
+            .par_chunks(self.rows)
+            .enumerate()
+            .flat_map_iter(|(strip, segments)| {
+                let first = strip * STRIP;
+                let width = STRIP.min(self.columns - first);
+                segments
+                    .iter()
+                    .enumerate()
+                    .map(move |(row, segment)| (row, first, &segment[..width]))
+            })
     }
 
     /// Tiles of at most `height` rows. Threads draw them in order of rows, so they share the left panel in cache.
@@ -69,14 +81,21 @@ impl Counts {
         let mut tiles = Vec::new();
         for (strip, segments) in self.segments.chunks_mut(self.rows).enumerate() {
             let blocks = segments.chunks_mut(height).enumerate();
-            tiles.extend(blocks.map(|(block, segments)| Tile { first_row: block * height, strip, segments }));
+            tiles.extend(blocks.map(|(block, segments)| Tile {
+                first_row: block * height,
+                strip,
+                segments,
+            }));
         }
         tiles.sort_by_key(|tile| tile.first_row);
         tiles.into_iter().par_bridge()
     }
 
     fn segment_of(&self, row: usize, column: usize) -> usize {
-        assert!(row < self.rows && column < self.columns, "({row}, {column}) is outside C");
+        assert!(
+            row < self.rows && column < self.columns,
+            "({row}, {column}) is outside C"
+        );
         column / STRIP * self.rows + row
     }
 }

@@ -36,7 +36,13 @@ pub enum Kernel {
 
 impl Kernel {
     /// Every kernel.
-    pub const ALL: [Self; 5] = [Self::Portable, Self::Avx2, Self::Avx512, Self::Avx512Popcnt, Self::Neon];
+    pub const ALL: [Self; 5] = [
+        Self::Portable,
+        Self::Avx2,
+        Self::Avx512,
+        Self::Avx512Popcnt,
+        Self::Neon,
+    ];
 
     /// The name that `--method` takes.
     pub fn name(self) -> &'static str {
@@ -80,7 +86,11 @@ impl Multiplier {
     /// When the panels differ in their number of fields, or `out` is not `left.rows()` by `right.rows()`.
     pub fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts) {
         assert_eq!(left.fields(), right.fields(), "the panels differ in fields");
-        assert_eq!((out.rows(), out.columns()), (left.rows(), right.rows()), "C has the wrong shape");
+        assert_eq!(
+            (out.rows(), out.columns()),
+            (left.rows(), right.rows()),
+            "C has the wrong shape"
+        );
         self.0.multiply(left, right, out);
     }
 }

@@ -15,8 +15,14 @@ impl Panel {
     /// # Panics
     /// When it would be empty, or have more fields than a `u32` counts.
     pub fn new(rows: usize, fields: usize) -> Self {
-        assert!(rows > 0 && fields > 0 && u32::try_from(fields).is_ok(), "a panel cannot be {rows} by {fields}");
-        Self { fields, words: vec![0; rows * fields.div_ceil(64)] }
+        assert!(
+            rows > 0 && fields > 0 && u32::try_from(fields).is_ok(),
+            "a panel cannot be {rows} by {fields}"
+        );
+        Self {
+            fields,
+            words: vec![0; rows * fields.div_ceil(64)],
+        }
     }
 
     /// The number of rows.
@@ -38,11 +44,14 @@ impl Panel {
     pub fn fill(&mut self, write: impl Fn(usize, &mut [u64]) + Sync) {
         let words_per_row = self.words_per_row();
         let last_word_mask = u64::MAX >> (words_per_row * 64 - self.fields);
-        self.words.par_chunks_mut(words_per_row).enumerate().for_each(|(row, words)| {
-            words.fill(0);
-            write(row, words);
-            words[words_per_row - 1] &= last_word_mask;
-        });
+        self.words
+            .par_chunks_mut(words_per_row)
+            .enumerate()
+            .for_each(|(row, words)| {
+                words.fill(0);
+                write(row, words);
+                words[words_per_row - 1] &= last_word_mask;
+            });
     }
 
     fn words_per_row(&self) -> usize {

@@ -32,7 +32,12 @@ pub trait Words: Copy + Send + Sync {
     fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn count_ones(self, a: Self::Vector) -> Self::Vector;
     /// Each bit is bit `4 a + 2 b + c` of `TABLE`.
-    fn ternary<const TABLE: i32>(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    fn ternary<const TABLE: i32>(
+        self,
+        a: Self::Vector,
+        b: Self::Vector,
+        c: Self::Vector,
+    ) -> Self::Vector;
 }
 
 pub struct Popcount<W>(pub W);
@@ -48,12 +53,18 @@ impl<W: Words> Product for Popcount<W> {
             tile.segments.fill([0; STRIP]);
             for first_word in (0..words).step_by(CHUNK) {
                 let sliver = &mut sliver[..CHUNK.min(words - first_word)];
-                for column in (0..STRIP.min(right.rows() - tile.strip * STRIP)).step_by(VECTORS * LANES) {
+                for column in
+                    (0..STRIP.min(right.rows() - tile.strip * STRIP)).step_by(VECTORS * LANES)
+                {
                     transpose::<W>(right, tile.strip * STRIP + column, first_word, sliver);
-                    for (first_row, segments) in (tile.first_row..).step_by(ROWS).zip(tile.segments.chunks_mut(ROWS)) {
+                    for (first_row, segments) in (tile.first_row..)
+                        .step_by(ROWS)
+                        .zip(tile.segments.chunks_mut(ROWS))
+                    {
                         // Past the panel's end, its last row is multiplied again and not stored.
-                        let rows =
-                            std::array::from_fn(|row| &left.row((first_row + row).min(left.rows() - 1))[first_word..]);
+                        let rows = std::array::from_fn(|row| {
+                            &left.row((first_row + row).min(left.rows() - 1))[first_word..]
+                        });
                         cpu.enable(
                             #[inline(always)]
                             || block(cpu, rows, sliver, segments, column),
@@ -68,8 +79,9 @@ impl<W: Words> Product for Popcount<W> {
 fn transpose<W: Words>(panel: &Panel, first_row: usize, first_word: usize, sliver: &mut Sliver<W>) {
     let words: &mut [u32] = cast_slice_mut(sliver.as_flattened_mut().as_flattened_mut());
     for (lane, row) in (first_row..panel.rows()).take(VECTORS * LANES).enumerate() {
-        for (to, &word) in
-            words.chunks_exact_mut(VECTORS * LANES).zip(cast_slice::<_, u32>(&panel.row(row)[first_word..]))
+        for (to, &word) in words
+            .chunks_exact_mut(VECTORS * LANES)
+            .zip(cast_slice::<_, u32>(&panel.row(row)[first_word..]))
         {
             to[lane] = word;
         }
@@ -77,30 +89,47 @@ fn transpose<W: Words>(panel: &Panel, first_row: usize, first_word: usize, slive
 }
 
 #[inline(always)]
-fn block<W: Words>(cpu: W, rows: [&[u64]; ROWS], sliver: &Sliver<W>, segments: &mut [Segment], column: usize) {
+fn block<W: Words>(
+    cpu: W,
+    rows: [&[u64]; ROWS],
+    sliver: &Sliver<W>,
+    segments: &mut [Segment],
+    column: usize,
+) {
     let mut halves: [&[[u32; 2]]; ROWS] = [&[]; ROWS];
     for (halves, row) in halves.iter_mut().zip(rows) {
         *halves = &cast_slice(row)[..sliver.len()];
     }
-    let (mut ones, mut twos) = ([[W::Vector::zeroed(); VECTORS]; ROWS], [[W::Vector::zeroed(); VECTORS]; ROWS]);
+    let (mut ones, mut twos) = (
+        [[W::Vector::zeroed(); VECTORS]; ROWS],
+        [[W::Vector::zeroed(); VECTORS]; ROWS],
+    );
     for (word, [low, high]) in sliver.iter().enumerate() {
         for row in 0..ROWS {
             let [first, second] = halves[row][word];
             for vector in 0..VECTORS {
                 let before = ones[row][vector];
                 let between = cpu.ternary::<ADD_PRODUCT>(before, low[vector], cpu.splat(first));
-                ones[row][vector] = cpu.ternary::<ADD_PRODUCT>(between, high[vector], cpu.splat(second));
+                ones[row][vector] =
+                    cpu.ternary::<ADD_PRODUCT>(between, high[vector], cpu.splat(second));
                 let carries = cpu.ternary::<CARRY>(before, between, ones[row][vector]);
                 twos[row][vector] = cpu.add(twos[row][vector], cpu.count_ones(carries));
             }
         }
     }
     let mut counts = twos;
-    for (counts, ones) in counts.as_flattened_mut().iter_mut().zip(ones.as_flattened()) {
+    for (counts, ones) in counts
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(ones.as_flattened())
+    {
         *counts = cpu.add(cpu.add(*counts, *counts), cpu.count_ones(*ones));
     }
     for (segment, counts) in segments.iter_mut().zip(&counts) {
-        for (entry, count) in segment[column..][..VECTORS * LANES].iter_mut().zip(cast_slice::<_, u32>(counts)) {
+        for (entry, count) in segment[column..][..VECTORS * LANES]
+            .iter_mut()
+            .zip(cast_slice::<_, u32>(counts))
+        {
             *entry += count;
         }
     }

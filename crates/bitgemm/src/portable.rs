@@ -10,7 +10,12 @@ impl Product for Portable {
         out.tiles(64).for_each(|tile| {
             for (row, segment) in (tile.first_row..).zip(tile.segments) {
                 for (column, entry) in (tile.strip * STRIP..right.rows()).zip(segment) {
-                    *entry = left.row(row).iter().zip(right.row(column)).map(|(a, b)| (a & b).count_ones()).sum();
+                    *entry = left
+                        .row(row)
+                        .iter()
+                        .zip(right.row(column))
+                        .map(|(a, b)| (a & b).count_ones())
+                        .sum();
                 }
             }
         });

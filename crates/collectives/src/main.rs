@@ -43,7 +43,13 @@ struct Timings {
 }
 
 fn main() -> std::process::ExitCode {
-    harness::main(Program::network("collectives", "The latency of collective operations, in microseconds"), run)
+    harness::main(
+        Program::network(
+            "collectives",
+            "The latency of collective operations, in microseconds",
+        ),
+        run,
+    )
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
@@ -64,15 +70,27 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
                 .for_each(|(part, list)| list.push(Figures::new(root, part, operation, &all)));
         });
         for ((&lane, times), list) in lanes.iter().zip(&rounds).skip(1).zip(&mut comparisons) {
-            list.push(Comparison::new(operation.name(), lane, times, &rounds[0], comparison_count));
+            list.push(Comparison::new(
+                operation.name(),
+                lane,
+                times,
+                &rounds[0],
+                comparison_count,
+            ));
         }
     }
 
     job.report(|root| {
-        parts.iter().zip(figures).for_each(|(part, figures)| report::part(root, part, figures));
+        parts
+            .iter()
+            .zip(figures)
+            .for_each(|(part, figures)| report::part(root, part, figures));
         let failed = report::acceptance(root, &comparisons);
         if flags.strict {
-            root.check("acceptance", (!failed.is_empty()).then(|| format!("{} failed", failed.join(", "))));
+            root.check(
+                "acceptance",
+                (!failed.is_empty()).then(|| format!("{} failed", failed.join(", "))),
+            );
         }
     });
     Ok(())
@@ -82,7 +100,11 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
 fn operations(job: &mut Job, common: &Common, flags: &Flags) -> Result<Vec<Operation>> {
     let mut operations: Vec<Operation> = Vec::new();
     for &kind in &flags.operations {
-        for operation in common.sizes_or(&kind.default_sizes()).into_iter().map(|size| Operation::new(kind, size)) {
+        for operation in common
+            .sizes_or(&kind.default_sizes())
+            .into_iter()
+            .map(|size| Operation::new(kind, size))
+        {
             operations.extend(Some(operation).filter(|operation| !operations.contains(operation)));
         }
     }
@@ -90,11 +112,19 @@ fn operations(job: &mut Job, common: &Common, flags: &Flags) -> Result<Vec<Opera
     job.decide(|root| {
         operations.iter().try_for_each(|operation| {
             let purpose = format!("{} on {ranks} ranks", operation.name());
-            if let Some(bytes) = operation.buffer_bytes(ranks).into_iter().find(|&bytes| i32::try_from(bytes).is_err())
+            if let Some(bytes) = operation
+                .buffer_bytes(ranks)
+                .into_iter()
+                .find(|&bytes| i32::try_from(bytes).is_err())
             {
-                refuse!("{purpose} needs a buffer of {bytes} bytes; the limit is {}", i32::MAX);
+                refuse!(
+                    "{purpose} needs a buffer of {bytes} bytes; the limit is {}",
+                    i32::MAX
+                );
             }
-            let in_all_lanes = [1, 2, 4].into_iter().flat_map(|parts| operation.buffer_bytes(ranks.div_ceil(parts)));
+            let in_all_lanes = [1, 2, 4]
+                .into_iter()
+                .flat_map(|parts| operation.buffer_bytes(ranks.div_ceil(parts)));
             let bytes = in_all_lanes.sum::<usize>() as u128;
             root.require_memory(&purpose, |_| bytes)
         })
@@ -111,22 +141,39 @@ fn measure(
     budget: Budget,
 ) -> Result<(Vec<Timings>, Vec<Vec<f64>>)> {
     // The world and its copy share buffers, so that they differ in nothing but the communicator.
-    let mut calls = comms[1..].iter().map(|comm| Call::new(job, operation, comm)).collect::<Result<Vec<_>>>()?;
+    let mut calls = comms[1..]
+        .iter()
+        .map(|comm| Call::new(job, operation, comm))
+        .collect::<Result<Vec<_>>>()?;
     let batches = team.interleave(budget, Clock::Own, comms.len(), |lane, count| {
         calls[lane.saturating_sub(1)].repeat(&comms[lane], count);
     });
-    let slowest = |batches: &Vec<Batch>| team.slowest(&Vec::from_iter(batches.iter().map(|batch| batch.seconds)));
+    let slowest = |batches: &Vec<Batch>| {
+        team.slowest(&Vec::from_iter(batches.iter().map(|batch| batch.seconds)))
+    };
     let rounds = batches.iter().map(slowest).collect();
 
     let (mut timings, budget) = (Vec::new(), budget.share(comms.len()));
     for (lane, comm) in comms.iter().enumerate() {
-        let (call, mean) = (&mut calls[lane.saturating_sub(1)], Estimate::of(&batches[lane]));
+        let (call, mean) = (
+            &mut calls[lane.saturating_sub(1)],
+            Estimate::of(&batches[lane]),
+        );
         let after_batches = call.verify(comm);
         call.prepare(comm);
-        let singles = team.singles(team.affordable_singles(budget, mean.seconds), || call.repeat(comm, 1));
-        let completion = (operation.kind == Kind::Broadcast && comm.size() > 1)
-            .then(|| Team::new(comm.duplicate()).completion(budget, mean.seconds, || call.repeat(comm, 1)));
-        timings.push(Timings { latency: Timing { mean, singles: percentiles(&singles) }, completion });
+        let singles = team.singles(team.affordable_singles(budget, mean.seconds), || {
+            call.repeat(comm, 1)
+        });
+        let completion = (operation.kind == Kind::Broadcast && comm.size() > 1).then(|| {
+            Team::new(comm.duplicate()).completion(budget, mean.seconds, || call.repeat(comm, 1))
+        });
+        timings.push(Timings {
+            latency: Timing {
+                mean,
+                singles: percentiles(&singles),
+            },
+            completion,
+        });
         if operation.bytes > 0 {
             job.check("payload", after_batches.or_else(|| call.verify(comm)));
         }

@@ -35,7 +35,12 @@ impl Kind {
 
     /// The sizes in bytes when none are asked for. Those of broadcast and allreduce are ALCF's.
     pub fn default_sizes(self) -> [usize; 2] {
-        if self == Self::Broadcast { [2, 1024] } else { [1, 256] }.map(|doubles| doubles * DOUBLE)
+        if self == Self::Broadcast {
+            [2, 1024]
+        } else {
+            [1, 256]
+        }
+        .map(|doubles| doubles * DOUBLE)
     }
 
     fn sums(self) -> bool {
@@ -54,27 +59,46 @@ pub struct Operation {
 impl Operation {
     /// A sum is of doubles, so its size rounds up to whole ones.
     pub fn new(kind: Kind, bytes: usize) -> Self {
-        let bytes = if kind.sums() { bytes.next_multiple_of(DOUBLE) } else { bytes };
-        Self { kind, bytes: if kind == Kind::Barrier { 0 } else { bytes } }
+        let bytes = if kind.sums() {
+            bytes.next_multiple_of(DOUBLE)
+        } else {
+            bytes
+        };
+        Self {
+            kind,
+            bytes: if kind == Kind::Barrier { 0 } else { bytes },
+        }
     }
 
     /// Its name in a line, such as `Allreduce    1 double ,`.
     pub fn label(self) -> String {
-        let (count, unit) = if self.in_doubles() { (self.bytes / DOUBLE, "double") } else { (self.bytes, "byte") };
+        let (count, unit) = if self.in_doubles() {
+            (self.bytes / DOUBLE, "double")
+        } else {
+            (self.bytes, "byte")
+        };
         match self.kind {
             Kind::Barrier => self.kind.name().to_owned(),
             // ALCF writes `256 double ,` for an allreduce.
             kind => format!(
                 "{} {count:4} {unit}{},",
                 kind.name(),
-                if count == 1 || kind == Kind::Allreduce { ' ' } else { 's' }
+                if count == 1 || kind == Kind::Allreduce {
+                    ' '
+                } else {
+                    's'
+                }
             ),
         }
     }
 
     /// The same for a sentence.
     pub fn name(self) -> String {
-        self.label().trim_end_matches(',').split_whitespace().collect::<Vec<_>>().join(" ")
+        self.label()
+            .trim_end_matches(',')
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// The bytes of the send and the receive buffer among this many ranks.
@@ -96,14 +120,20 @@ impl Operation {
     /// What `rank` puts in a block of its send buffer.
     fn sent(self, rank: u64, block: u64) -> Pattern {
         match self.kind.sums() {
-            true => Pattern::Doubles { base: 1 + rank + block, step: 1 },
+            true => Pattern::Doubles {
+                base: 1 + rank + block,
+                step: 1,
+            },
             false => Pattern::Bytes(rank << 32 | block),
         }
     }
 
     /// What `rank` of `ranks` must find in a block of its receive buffer.
     fn received(self, rank: u64, ranks: u64, block: u64) -> Pattern {
-        let sum = |block| Pattern::Doubles { base: ranks * (ranks + 1) / 2 + ranks * block, step: ranks };
+        let sum = |block| Pattern::Doubles {
+            base: ranks * (ranks + 1) / 2 + ranks * block,
+            step: ranks,
+        };
         match self.kind {
             Kind::Barrier | Kind::Broadcast | Kind::Allgather => self.sent(block, 0),
             Kind::Alltoall => self.sent(block, rank),
@@ -125,17 +155,32 @@ impl Call {
     pub fn new(job: &Job, operation: Operation, comm: &SimpleCommunicator) -> Result<Self> {
         let buffer = |bytes| -> Result<Buffer> {
             let buffer = job.buffers(1, bytes)?.remove(0);
-            Ok(if operation.in_doubles() { buffer.into_doubles() } else { buffer })
+            Ok(if operation.in_doubles() {
+                buffer.into_doubles()
+            } else {
+                buffer
+            })
         };
         let [send, receive] = operation.buffer_bytes(comm.size() as usize);
-        let mut call = Self { operation, send: buffer(send)?, receive: buffer(receive)? };
+        let mut call = Self {
+            operation,
+            send: buffer(send)?,
+            receive: buffer(receive)?,
+        };
         call.prepare(comm);
         Ok(call)
     }
 
     /// The timed loop.
     pub fn repeat(&mut self, comm: &SimpleCommunicator, count: u64) {
-        let (Self { operation, send, receive }, calls) = (self, 0..count);
+        let (
+            Self {
+                operation,
+                send,
+                receive,
+            },
+            calls,
+        ) = (self, 0..count);
         let (root, sum) = (comm.process_at_rank(0), SystemOperation::sum());
         match operation.kind {
             Kind::Barrier => calls.for_each(|_| comm.barrier()),
@@ -143,9 +188,13 @@ impl Call {
             Kind::Allreduce => calls.for_each(|_| comm.all_reduce_into(send, receive, sum)),
             Kind::Alltoall => calls.for_each(|_| comm.all_to_all_into(send, receive)),
             Kind::Allgather => calls.for_each(|_| comm.all_gather_into(send, receive)),
-            Kind::Reduce if comm.rank() == 0 => calls.for_each(|_| root.reduce_into_root(send, receive, sum)),
+            Kind::Reduce if comm.rank() == 0 => {
+                calls.for_each(|_| root.reduce_into_root(send, receive, sum))
+            }
             Kind::Reduce => calls.for_each(|_| root.reduce_into(send, sum)),
-            Kind::ReduceScatter => calls.for_each(|_| comm.reduce_scatter_block_into(send, receive, sum)),
+            Kind::ReduceScatter => {
+                calls.for_each(|_| comm.reduce_scatter_block_into(send, receive, sum))
+            }
         }
     }
 
@@ -153,12 +202,21 @@ impl Call {
     pub fn prepare(&mut self, comm: &SimpleCommunicator) {
         let (operation, rank, ranks) = (self.operation, comm.rank() as u64, comm.size() as u64);
         let block = operation.bytes.max(1);
-        self.send
-            .write(|all| (0..).zip(all.chunks_mut(block)).for_each(|(at, part)| operation.sent(rank, at).write(part)));
+        self.send.write(|all| {
+            (0..)
+                .zip(all.chunks_mut(block))
+                .for_each(|(at, part)| operation.sent(rank, at).write(part))
+        });
         let is_source = operation.kind == Kind::Broadcast && rank == 0;
-        let write = if is_source { Pattern::write } else { Pattern::write_opposite };
+        let write = if is_source {
+            Pattern::write
+        } else {
+            Pattern::write_opposite
+        };
         self.receive.write(|all| {
-            (0..).zip(all.chunks_mut(block)).for_each(|(at, part)| write(operation.received(rank, ranks, at), part));
+            (0..)
+                .zip(all.chunks_mut(block))
+                .for_each(|(at, part)| write(operation.received(rank, ranks, at), part));
         });
     }
 
@@ -169,10 +227,18 @@ impl Call {
             return None;
         }
         let offset = self.receive.read(|all| {
-            (0..).zip(all.chunks(operation.bytes.max(1))).find_map(|(at, part)| {
-                Some(at as usize * operation.bytes + operation.received(rank, ranks, at).first_difference(part)?)
-            })
+            (0..)
+                .zip(all.chunks(operation.bytes.max(1)))
+                .find_map(|(at, part)| {
+                    Some(
+                        at as usize * operation.bytes
+                            + operation.received(rank, ranks, at).first_difference(part)?,
+                    )
+                })
         })?;
-        Some(format!("byte {offset} of the result of {} is wrong", operation.name()))
+        Some(format!(
+            "byte {offset} of the result of {} is wrong",
+            operation.name()
+        ))
     }
 }

@@ -45,11 +45,22 @@ pub fn split(job: &mut Job) -> Result<(Vec<SimpleCommunicator>, Vec<Part>)> {
     let colors: [i32; 4] = job.assign(|root| {
         let (splits, world) = (root.site.splits()?, [Vec::from_iter(0..size)]);
         let mut colors = vec![[0; 4]; size];
-        for (&lane, members) in Lane::all(size).iter().zip([&world[..], &world, &splits.halves, &splits.quarters]) {
+        for (&lane, members) in
+            Lane::all(size)
+                .iter()
+                .zip([&world[..], &world, &splits.halves, &splits.quarters])
+        {
             for (index, ranks) in members.iter().enumerate() {
-                ranks.iter().for_each(|&rank| colors[rank][lane as usize] = index as i32);
+                ranks
+                    .iter()
+                    .for_each(|&rank| colors[rank][lane as usize] = index as i32);
                 let by_hand = splits.by_hand && members.len() > 1;
-                parts.push(Part { lane, name: lane.part_name(index), ranks: ranks.clone(), by_hand });
+                parts.push(Part {
+                    lane,
+                    name: lane.part_name(index),
+                    ranks: ranks.clone(),
+                    by_hand,
+                });
             }
         }
         Ok(colors)
@@ -57,7 +68,10 @@ pub fn split(job: &mut Job) -> Result<(Vec<SimpleCommunicator>, Vec<Part>)> {
     let comm = |&lane: &Lane| match lane {
         Lane::World => SimpleCommunicator::world(),
         Lane::Copy => job.world().duplicate(),
-        _ => job.world().split_by_color(Color::with_value(colors[lane as usize])).expect("every rank has a colour"),
+        _ => job
+            .world()
+            .split_by_color(Color::with_value(colors[lane as usize]))
+            .expect("every rank has a colour"),
     };
     Ok((Lane::all(size).iter().map(comm).collect(), parts))
 }

@@ -31,18 +31,38 @@ pub struct Comparison {
 
 impl Comparison {
     /// Compares the slowest rank's times round by round, as one of `comparisons` in the run.
-    pub fn new(operation: String, lane: Lane, times: &[f64], world: &[f64], comparisons: usize) -> Self {
-        let logarithms: Vec<f64> = times.iter().zip(world).map(|(time, world)| (time / world).ln()).collect();
+    pub fn new(
+        operation: String,
+        lane: Lane,
+        times: &[f64],
+        world: &[f64],
+        comparisons: usize,
+    ) -> Self {
+        let logarithms: Vec<f64> = times
+            .iter()
+            .zip(world)
+            .map(|(time, world)| (time / world).ln())
+            .collect();
         let found = paired_interval(&logarithms, 1.0 - FALSE_ALARMS / comparisons as f64);
-        let interval =
-            found.half_width.map(|half| [found.mean - half, found.mean + half].map(|end| end.exp().min(f64::MAX)));
-        let [least, most] = if lane == Lane::Copy { [1.0 - COPY_TOLERANCE, 1.0 + COPY_TOLERANCE] } else { [0.0, 1.0] };
+        let interval = found
+            .half_width
+            .map(|half| [found.mean - half, found.mean + half].map(|end| end.exp().min(f64::MAX)));
+        let [least, most] = if lane == Lane::Copy {
+            [1.0 - COPY_TOLERANCE, 1.0 + COPY_TOLERANCE]
+        } else {
+            [0.0, 1.0]
+        };
         let verdict = match interval {
             Some([low, high]) if low > most || high < least => Verdict::Fail,
             Some([low, high]) if low >= least && high <= most => Verdict::Pass,
             _ => Verdict::Inconclusive,
         };
-        Self { operation, ratio: found.mean.exp(), interval, verdict }
+        Self {
+            operation,
+            ratio: found.mean.exp(),
+            interval,
+            verdict,
+        }
     }
 }
 
@@ -58,8 +78,13 @@ mod tests {
             for _ in 0..128 {
                 speed *= rng.random_range(0.95..1.05);
                 for (series, factor) in [(&mut times, factor), (&mut world, 1.0)] {
-                    let stall = if rng.random_bool(noise / 5.0) { 3.0 } else { 1.0 };
-                    series.push(speed * factor * stall * rng.random_range(1.0 - noise..1.0 + noise));
+                    let stall = if rng.random_bool(noise / 5.0) {
+                        3.0
+                    } else {
+                        1.0
+                    };
+                    series
+                        .push(speed * factor * stall * rng.random_range(1.0 - noise..1.0 + noise));
                 }
             }
             Comparison::new(String::new(), lane, &times, &world, 15).verdict
@@ -80,13 +105,21 @@ mod tests {
             (Lane::Halves, 0.6, 0.05, Verdict::Pass, 200..=200),
             (Lane::Quarters, 1.1, 0.05, Verdict::Fail, 190..=200),
         ] {
-            let found = (0..200).filter(|_| verdict(&mut rng, lane, factor, noise) == expected).count();
-            assert!(runs.contains(&found), "{lane:?} at {factor} with noise {noise}: {expected:?} in {found} of 200");
+            let found = (0..200)
+                .filter(|_| verdict(&mut rng, lane, factor, noise) == expected)
+                .count();
+            assert!(
+                runs.contains(&found),
+                "{lane:?} at {factor} with noise {noise}: {expected:?} in {found} of 200"
+            );
         }
     }
 
     #[test]
     fn one_round_decides_nothing() {
-        assert_eq!(Comparison::new(String::new(), Lane::Copy, &[9.0], &[1.0], 1).verdict, Verdict::Inconclusive);
+        assert_eq!(
+            Comparison::new(String::new(), Lane::Copy, &[9.0], &[1.0], 1).verdict,
+            Verdict::Inconclusive
+        );
     }
 }

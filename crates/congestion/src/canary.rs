@@ -36,24 +36,66 @@ pub struct Test {
 }
 
 pub const TESTS: [Test; 7] = [
-    Test { kind: Kind::Latency, title: "RR Two-sided Lat (8 B)", metric: "rr_two-sided_lat" },
-    Test { kind: Kind::Get, title: "RR Get Lat (8 B)", metric: "rr_get_lat" },
-    Test { kind: Kind::Bandwidth, title: "RR Two-sided BW (131072 B)", metric: "rr_two-sided_bw" },
-    Test { kind: Kind::Synchronised, title: "RR Two-sided BW+Sync (131072 B)", metric: "rr_two-sided+sync_bw" },
-    Test { kind: Kind::Natural, title: "Nat Two-sided BW (131072 B)", metric: "nat_two-sided_bw" },
-    Test { kind: Kind::Allreduce, title: "Multiple Allreduce (8 B)", metric: "multiple_allreduce_time" },
-    Test { kind: Kind::Alltoall, title: "Multiple Alltoall (4096 B)", metric: "multiple_alltoall_bw" },
+    Test {
+        kind: Kind::Latency,
+        title: "RR Two-sided Lat (8 B)",
+        metric: "rr_two-sided_lat",
+    },
+    Test {
+        kind: Kind::Get,
+        title: "RR Get Lat (8 B)",
+        metric: "rr_get_lat",
+    },
+    Test {
+        kind: Kind::Bandwidth,
+        title: "RR Two-sided BW (131072 B)",
+        metric: "rr_two-sided_bw",
+    },
+    Test {
+        kind: Kind::Synchronised,
+        title: "RR Two-sided BW+Sync (131072 B)",
+        metric: "rr_two-sided+sync_bw",
+    },
+    Test {
+        kind: Kind::Natural,
+        title: "Nat Two-sided BW (131072 B)",
+        metric: "nat_two-sided_bw",
+    },
+    Test {
+        kind: Kind::Allreduce,
+        title: "Multiple Allreduce (8 B)",
+        metric: "multiple_allreduce_time",
+    },
+    Test {
+        kind: Kind::Alltoall,
+        title: "Multiple Alltoall (4096 B)",
+        metric: "multiple_alltoall_bw",
+    },
 ];
 pub const UNDER_LOAD: [Test; 3] = [TESTS[0], TESTS[3], TESTS[5]];
 
 /// The 99th percentile on a figure's bad side.
 pub fn tail(figure: &Measurement) -> f64 {
-    let percentiles = figure.stats.as_ref().map(|stats| stats.percentiles.clone()).unwrap_or_default();
-    if figure.better == Better::Lower { percentiles.p99 } else { percentiles.p1 }
+    let percentiles = figure
+        .stats
+        .as_ref()
+        .map(|stats| stats.percentiles.clone())
+        .unwrap_or_default();
+    if figure.better == Better::Lower {
+        percentiles.p99
+    } else {
+        percentiles.p1
+    }
 }
 
 pub fn line(figure: &Measurement) -> String {
-    format!("{:35} {:13.3} {:13.3}  {}", figure.case, figure.value, tail(figure), figure.unit)
+    format!(
+        "{:35} {:13.3} {:13.3}  {}",
+        figure.case,
+        figure.value,
+        tail(figure),
+        figure.unit
+    )
 }
 
 impl Test {
@@ -70,8 +112,7 @@ impl Test {
 
     /// Says what a suite's summary calls a figure's mean and tail.
     pub fn with_superbench_names(self, mut figure: Measurement) -> Measurement {
-        let names =
-            json!({format!("{}_avg", self.metric): figure.value, format!("{}_99%", self.metric): tail(&figure)});
+        let names = json!({format!("{}_avg", self.metric): figure.value, format!("{}_99%", self.metric): tail(&figure)});
         figure.details.insert("summary".to_owned(), names);
         figure
     }
@@ -102,9 +143,20 @@ impl Canary {
         seat: Option<[usize; 2]>,
     ) -> Result<Option<Self>> {
         let count = usize::from(comms.is_some());
-        let (small, large) = (job.buffers(3 * count, SMALL)?, job.buffers((1 + 2 * WINDOW) * count, LARGE)?);
+        let (small, large) = (
+            job.buffers(3 * count, SMALL)?,
+            job.buffers((1 + 2 * WINDOW) * count, LARGE)?,
+        );
         let seed = seed.rotate_left(20) ^ seat.map_or(0, |[local, _]| (local as u64) << 40);
-        Ok(comms.map(|(ring, all)| Self { ring, all, budget, seed, small, large, failure: None }))
+        Ok(comms.map(|(ring, all)| Self {
+            ring,
+            all,
+            budget,
+            seed,
+            small,
+            large,
+            failure: None,
+        }))
     }
 
     /// This rank's neighbours in a ring. All of the ring's ranks draw it alike.
@@ -113,7 +165,10 @@ impl Canary {
         if let Some(number) = number {
             order.shuffle(&mut StdRng::seed_from_u64(self.seed ^ number as u64));
         }
-        let place = order.iter().position(|&rank| rank == self.ring.rank() as usize).unwrap_or(0);
+        let place = order
+            .iter()
+            .position(|&rank| rank == self.ring.rank() as usize)
+            .unwrap_or(0);
         [order.len() - 1, 1].map(|step| order[(place + step) % order.len()])
     }
 
@@ -125,24 +180,36 @@ impl Canary {
             Kind::Alltoall => 64,
             _ => 8,
         };
-        let exposed =
-            if kind == Kind::Get { Some(Exposed::new(&self.ring, &self.all, &[rank as u8; SMALL])?) } else { None };
-        let (mut sampler, mut failure) = (Sampler::new(&self.all, self.budget, most_in_batch), None);
+        let exposed = if kind == Kind::Get {
+            Some(Exposed::new(&self.ring, &self.all, &[rank as u8; SMALL])?)
+        } else {
+            None
+        };
+        let (mut sampler, mut failure) =
+            (Sampler::new(&self.all, self.budget, most_in_batch), None);
         while let Some(number) = sampler.next() {
             let sides = self.neighbors((kind != Kind::Natural).then_some(number));
             let wrong = match (&exposed, kind) {
                 (Some(exposed), _) => {
                     let mut got = sides.map(|side| [!(side as u8); SMALL]);
                     sampler.batch(|| exposed.get(sides, &mut got));
-                    (got != sides.map(|side| [side as u8; SMALL])).then(|| "a one-sided get is wrong".to_owned())
+                    (got != sides.map(|side| [side as u8; SMALL]))
+                        .then(|| "a one-sided get is wrong".to_owned())
                 }
                 (_, Kind::Allreduce) => {
                     let mut sum = 0.0;
-                    sampler.batch(|| self.ring.all_reduce_into(&(rank as f64), &mut sum, SystemOperation::sum()));
-                    (sum != (size * (size - 1) / 2) as f64).then(|| "an allreduce is wrong".to_owned())
+                    sampler.batch(|| {
+                        self.ring
+                            .all_reduce_into(&(rank as f64), &mut sum, SystemOperation::sum())
+                    });
+                    (sum != (size * (size - 1) / 2) as f64)
+                        .then(|| "an allreduce is wrong".to_owned())
                 }
                 (_, Kind::Alltoall) => {
-                    let (sent, mut got) = (vec![rank as u8; size * ALLTOALL], vec![0xff_u8; size * ALLTOALL]);
+                    let (sent, mut got) = (
+                        vec![rank as u8; size * ALLTOALL],
+                        vec![0xff_u8; size * ALLTOALL],
+                    );
                     sampler.batch(|| self.ring.all_to_all_into(&sent[..], &mut got[..]));
                     got.iter()
                         .enumerate()
@@ -150,8 +217,18 @@ impl Canary {
                         .then(|| "an alltoall is wrong".to_owned())
                 }
                 _ => {
-                    let buffers = if kind == Kind::Latency { &mut self.small } else { &mut self.large };
-                    exchange(&self.ring, sides, buffers, kind == Kind::Synchronised, &mut sampler)
+                    let buffers = if kind == Kind::Latency {
+                        &mut self.small
+                    } else {
+                        &mut self.large
+                    };
+                    exchange(
+                        &self.ring,
+                        sides,
+                        buffers,
+                        kind == Kind::Synchronised,
+                        &mut sampler,
+                    )
                 }
             };
             failure = failure.or(wrong);
@@ -172,15 +249,25 @@ fn exchange(
     let (message, inbox) = buffers.split_first_mut()?;
     let peers = sides.repeat(inbox.len() / 2);
     message.fill(Pattern::Bytes(ring.rank() as u64));
-    peers.iter().zip(&mut *inbox).for_each(|(&peer, buffer)| buffer.expect(Pattern::Bytes(peer as u64)));
-    let mut window = Window::new(ring, peers.iter().copied().zip(&mut *inbox), message, peers.iter().copied());
+    peers
+        .iter()
+        .zip(&mut *inbox)
+        .for_each(|(&peer, buffer)| buffer.expect(Pattern::Bytes(peer as u64)));
+    let mut window = Window::new(
+        ring,
+        peers.iter().copied().zip(&mut *inbox),
+        message,
+        peers.iter().copied(),
+    );
     sampler.batch(|| {
         window.exchange();
         if has_barrier {
             ring.barrier();
         }
     });
-    let is_wrong =
-        peers.iter().zip(&*inbox).any(|(&peer, buffer)| buffer.verify(Pattern::Bytes(peer as u64), peer).is_some());
+    let is_wrong = peers
+        .iter()
+        .zip(&*inbox)
+        .any(|(&peer, buffer)| buffer.verify(Pattern::Bytes(peer as u64), peer).is_some());
     is_wrong.then(|| "a message from a neighbour in a ring is wrong".to_owned())
 }

@@ -22,10 +22,17 @@ extern "C" fn carry_on(_: *mut ffi::MPI_Comm, _: *mut c_int) {}
 impl Exposed {
     /// Exposes a copy of `contents`, whose length is the same on every rank of `comm`. `None`, on all ranks of `all`,
     /// when MPI has no way to on any of them.
-    pub fn new(comm: &SimpleCommunicator, all: &SimpleCommunicator, contents: &[u8]) -> Option<Self> {
+    pub fn new(
+        comm: &SimpleCommunicator,
+        all: &SimpleCommunicator,
+        contents: &[u8],
+    ) -> Option<Self> {
         let (own, bytes) = (comm.duplicate(), contents.len());
-        let (mut handler, mut window, mut base) =
-            (MaybeUninit::uninit(), MaybeUninit::uninit(), std::ptr::null_mut::<u8>());
+        let (mut handler, mut window, mut base) = (
+            MaybeUninit::uninit(),
+            MaybeUninit::uninit(),
+            std::ptr::null_mut::<u8>(),
+        );
         // SAFETY: the handler reads no arguments, so it may be called with more. MPI writes each handle before it is
         // read, and on success `base` points to `bytes` bytes that no other rank touches before the allreduce below.
         let made = unsafe {
@@ -45,24 +52,46 @@ impl Exposed {
                 ffi::MPI_Win_lock_all(0, window.assume_init());
                 base.copy_from_nonoverlapping(contents.as_ptr(), bytes);
                 ffi::MPI_Win_sync(window.assume_init());
-                Self { window: window.assume_init(), bytes }
+                Self {
+                    window: window.assume_init(),
+                    bytes,
+                }
             })
         };
         let mut everywhere = 0;
-        all.all_reduce_into(&i32::from(made.is_some()), &mut everywhere, SystemOperation::min());
+        all.all_reduce_into(
+            &i32::from(made.is_some()),
+            &mut everywhere,
+            SystemOperation::min(),
+        );
         made.filter(|_| everywhere == 1)
     }
 
     /// Reads the start of each of these ranks' memory, all at once.
-    pub fn get<const N: usize, const BYTES: usize>(&self, ranks: [usize; N], into: &mut [[u8; BYTES]; N]) {
+    pub fn get<const N: usize, const BYTES: usize>(
+        &self,
+        ranks: [usize; N],
+        into: &mut [[u8; BYTES]; N],
+    ) {
         assert!(BYTES <= self.bytes);
         let (byte, count) = (u8::equivalent_datatype().as_raw(), BYTES as c_int);
         // SAFETY: both sides hold that many bytes, and the flushes end the reads before the borrow does.
         unsafe {
             for (rank, buffer) in ranks.into_iter().zip(into) {
-                ffi::MPI_Get(buffer.as_mut_ptr().cast(), count, byte, rank as c_int, 0, count, byte, self.window);
+                ffi::MPI_Get(
+                    buffer.as_mut_ptr().cast(),
+                    count,
+                    byte,
+                    rank as c_int,
+                    0,
+                    count,
+                    byte,
+                    self.window,
+                );
             }
-            ranks.into_iter().for_each(|rank| _ = ffi::MPI_Win_flush(rank as c_int, self.window));
+            ranks
+                .into_iter()
+                .for_each(|rank| _ = ffi::MPI_Win_flush(rank as c_int, self.window));
         }
     }
 
@@ -72,7 +101,16 @@ impl Exposed {
         let (byte, count) = (u8::equivalent_datatype().as_raw(), data.len() as c_int);
         // SAFETY: both sides hold that many bytes, and the flush ends the write before the borrow does.
         unsafe {
-            ffi::MPI_Put(data.as_ptr().cast(), count, byte, 0, offset as _, count, byte, self.window);
+            ffi::MPI_Put(
+                data.as_ptr().cast(),
+                count,
+                byte,
+                0,
+                offset as _,
+                count,
+                byte,
+                self.window,
+            );
             ffi::MPI_Win_flush(0, self.window);
         }
     }

@@ -13,14 +13,21 @@ pub fn draw(order: &[usize], seed: u64) -> Vec<usize> {
     let measuring = ((order.len() + 2) / 5).max(2);
     let (rest, mut rng) = (order.len() - measuring, StdRng::seed_from_u64(seed));
     let kinds = KINDS.min(rest / 2);
-    let sizes = [measuring].into_iter().chain((0..kinds).map(|kind| (rest + kinds - 1 - kind) / kinds));
+    let sizes = [measuring]
+        .into_iter()
+        .chain((0..kinds).map(|kind| (rest + kinds - 1 - kind) / kinds));
     let mut places = Vec::new();
     for (role, size) in sizes.enumerate() {
-        places.extend((0..size).map(|member| ((member as f64 + rng.random::<f64>()) / size as f64, role)));
+        places.extend(
+            (0..size).map(|member| ((member as f64 + rng.random::<f64>()) / size as f64, role)),
+        );
     }
     places.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut roles = vec![0; order.len()];
-    order.iter().zip(places).for_each(|(&node, (_, role))| roles[node] = role);
+    order
+        .iter()
+        .zip(places)
+        .for_each(|(&node, (_, role))| roles[node] = role);
     roles
 }
 
@@ -30,7 +37,9 @@ mod tests {
     fn a_fifth_measure_and_every_role_has_two_nodes() {
         for nodes in super::LEAST_NODES..200 {
             let roles = super::draw(&Vec::from_iter(0..nodes), nodes as u64);
-            let sizes = Vec::from_iter((0..5).map(|role| roles.iter().filter(|&&other| other == role).count()));
+            let sizes = Vec::from_iter(
+                (0..5).map(|role| roles.iter().filter(|&&other| other == role).count()),
+            );
             assert!(
                 !sizes.contains(&1)
                     && sizes[1] > 0

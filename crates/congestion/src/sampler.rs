@@ -27,7 +27,11 @@ pub struct Sampler<'a> {
     is_done: bool,
 }
 
-fn reduce<T: Equivalence + Clone>(comm: &SimpleCommunicator, own: &[T], operation: SystemOperation) -> Vec<T> {
+fn reduce<T: Equivalence + Clone>(
+    comm: &SimpleCommunicator,
+    own: &[T],
+    operation: SystemOperation,
+) -> Vec<T> {
     let mut all = own.to_vec();
     comm.all_reduce_into(own, &mut all[..], operation);
     harness::deadline::progress();
@@ -63,18 +67,29 @@ impl<'a> Sampler<'a> {
             operation();
             *stamp = Instant::now();
         }
-        for time in stamps.windows(2).map(|pair| (pair[1] - pair[0]).as_nanos().max(1) as f64) {
+        for time in stamps
+            .windows(2)
+            .map(|pair| (pair[1] - pair[0]).as_nanos().max(1) as f64)
+        {
             self.bins[((time.ln() * BINS_PER_E).round() as usize).min(BINS - 1)] += 1;
         }
 
-        let own = [(stamps[stamps.len() - 1] - stamps[0]).as_secs_f64(), self.started.elapsed().as_secs_f64()];
+        let own = [
+            (stamps[stamps.len() - 1] - stamps[0]).as_secs_f64(),
+            self.started.elapsed().as_secs_f64(),
+        ];
         let mut means = Vec::from_iter(
-            reduce(self.comm, &own, SystemOperation::sum()).iter().map(|sum| sum / f64::from(self.comm.size())),
+            reduce(self.comm, &own, SystemOperation::sum())
+                .iter()
+                .map(|sum| sum / f64::from(self.comm.size())),
         );
         // Sums may differ in their last bit between ranks, which must all decide alike.
         self.comm.process_at_rank(0).broadcast_into(&mut means[..]);
         let (seconds, elapsed) = (means[0].max(1e-9), means[1]);
-        self.batches.push(Batch { operations: self.size, seconds });
+        self.batches.push(Batch {
+            operations: self.size,
+            seconds,
+        });
 
         let (limit, done) = (
             self.budget.limit.unwrap_or(self.budget.default_seconds),
@@ -83,11 +98,16 @@ impl<'a> Sampler<'a> {
         let is_late = elapsed >= limit && self.batches.len() >= LEAST_BATCHES;
         self.is_done = match self.budget.iterations {
             Some(all) => all <= done || (is_late && self.budget.limit.is_some()),
-            None => is_late || (self.batches.len().is_multiple_of(RINGS) && Estimate::of(&self.batches).is_steady()),
+            None => {
+                is_late
+                    || (self.batches.len().is_multiple_of(RINGS)
+                        && Estimate::of(&self.batches).is_steady())
+            }
         };
         let fitting = (limit / RINGS as f64 / seconds * self.size as f64) as u64;
-        let left =
-            self.budget.iterations.map_or(u64::MAX, |all| all.div_ceil(RINGS as u64).min(all.saturating_sub(done)));
+        let left = self.budget.iterations.map_or(u64::MAX, |all| {
+            all.div_ceil(RINGS as u64).min(all.saturating_sub(done))
+        });
         self.size = fitting.min(self.most_in_batch).min(left).max(1);
     }
 
@@ -103,6 +123,16 @@ impl<'a> Sampler<'a> {
             (totals.partition_point(|&total| total < rank) as f64 / BINS_PER_E).exp() / 1e9
         };
         let [min, p1, p50, p99, max] = [0.0, 0.01, 0.5, 0.99, 1.0].map(at);
-        Timing { mean: Estimate::of(&self.batches), singles: Percentiles { samples, min, p1, p50, p99, max } }
+        Timing {
+            mean: Estimate::of(&self.batches),
+            singles: Percentiles {
+                samples,
+                min,
+                p1,
+                p50,
+                p99,
+                max,
+            },
+        }
     }
 }

@@ -40,7 +40,8 @@ table! {
 type Heuristic = [u64; 12];
 
 const MAX_WORKSPACE_BYTES: i32 = 1;
-const IMPLEMENTATION_MASK: i32 = sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_IMPL_MASK as i32;
+const IMPLEMENTATION_MASK: i32 =
+    sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_IMPL_MASK as i32;
 /// The most of the library's suggestions that are kept.
 const ALGORITHMS: usize = 8;
 
@@ -159,8 +160,18 @@ impl Gpu {
     }
 
     /// The same for `batch` products, whose matrices lie one after another.
-    pub fn gemms(&self, batch: usize, Shape { m, n, k }: Shape, precision: Precision, units: Units) -> Result<Gemm> {
-        let (blas, codes, [first, second]) = (Blas::load(self.vendor())?, codes(self.vendor()), precision.inputs());
+    pub fn gemms(
+        &self,
+        batch: usize,
+        Shape { m, n, k }: Shape,
+        precision: Precision,
+        units: Units,
+    ) -> Result<Gemm> {
+        let (blas, codes, [first, second]) = (
+            Blas::load(self.vendor())?,
+            codes(self.vendor()),
+            precision.inputs(),
+        );
         let workspace = self.allocate(codes.workspace_bytes)?;
         let matrices = [(first, k, m), (second, k, n), (precision.output, m, n)];
         // SAFETY: each object is live while its `Owned` is, each attribute comes with its own size, and `results` has
@@ -168,22 +179,56 @@ impl Gpu {
         unsafe {
             let library = Owned(output(|made| blas.create(made))?, blas.destroy);
             let layout = |(element, rows, columns): (Element, usize, usize)| {
-                let made =
-                    output(|made| blas.create_layout(made, element.code(), rows as u64, columns as u64, rows as i64));
-                let (layout, count, stride) =
-                    (Owned(made?, blas.destroy_layout), batch as i32, (rows * columns) as i64);
+                let made = output(|made| {
+                    blas.create_layout(
+                        made,
+                        element.code(),
+                        rows as u64,
+                        columns as u64,
+                        rows as i64,
+                    )
+                });
+                let (layout, count, stride) = (
+                    Owned(made?, blas.destroy_layout),
+                    batch as i32,
+                    (rows * columns) as i64,
+                );
                 if batch > 1 {
-                    blas.arrange(layout.0, codes.batch_count, from_ref(&count).cast(), size_of_val(&count))?;
-                    blas.arrange(layout.0, codes.batch_stride, from_ref(&stride).cast(), size_of_val(&stride))?;
+                    blas.arrange(
+                        layout.0,
+                        codes.batch_count,
+                        from_ref(&count).cast(),
+                        size_of_val(&count),
+                    )?;
+                    blas.arrange(
+                        layout.0,
+                        codes.batch_stride,
+                        from_ref(&stride).cast(),
+                        size_of_val(&stride),
+                    )?;
                 }
                 Ok::<_, Error>(layout)
             };
-            let layouts = [layout(matrices[0])?, layout(matrices[1])?, layout(matrices[2])?];
+            let layouts = [
+                layout(matrices[0])?,
+                layout(matrices[1])?,
+                layout(matrices[2])?,
+            ];
             let (compute, scale) = (precision.compute_code(self.vendor()), precision.sum.code());
-            let description =
-                Owned(output(|made| blas.create_description(made, compute, scale))?, blas.destroy_description);
-            for (attribute, value) in [(codes.transpose_a, codes.transposed), (codes.transpose_b, codes.as_stored)] {
-                blas.describe(description.0, attribute, from_ref(&value).cast(), size_of_val(&value))?;
+            let description = Owned(
+                output(|made| blas.create_description(made, compute, scale))?,
+                blas.destroy_description,
+            );
+            for (attribute, value) in [
+                (codes.transpose_a, codes.transposed),
+                (codes.transpose_b, codes.as_stored),
+            ] {
+                blas.describe(
+                    description.0,
+                    attribute,
+                    from_ref(&value).cast(),
+                    size_of_val(&value),
+                )?;
             }
             // As in SuperBench, sums of fp8 stay in the tensor cores, and are not promoted on the way.
             if self.vendor() == Vendor::Nvidia && matches!(first, Element::E4m3 | Element::E5m2) {
@@ -194,16 +239,43 @@ impl Gpu {
                     1,
                 )?;
             }
-            let preference = Owned(output(|made| blas.create_preference(made))?, blas.destroy_preference);
-            let mask = units.mask().filter(|_| self.vendor() == Vendor::Nvidia).map(|mask| (IMPLEMENTATION_MASK, mask));
-            for (attribute, value) in [(MAX_WORKSPACE_BYTES, codes.workspace_bytes as u64)].into_iter().chain(mask) {
-                blas.prefer(preference.0, attribute, from_ref(&value).cast(), size_of_val(&value))?;
+            let preference = Owned(
+                output(|made| blas.create_preference(made))?,
+                blas.destroy_preference,
+            );
+            let mask = units
+                .mask()
+                .filter(|_| self.vendor() == Vendor::Nvidia)
+                .map(|mask| (IMPLEMENTATION_MASK, mask));
+            for (attribute, value) in [(MAX_WORKSPACE_BYTES, codes.workspace_bytes as u64)]
+                .into_iter()
+                .chain(mask)
+            {
+                blas.prefer(
+                    preference.0,
+                    attribute,
+                    from_ref(&value).cast(),
+                    size_of_val(&value),
+                )?;
             }
-            let ([a, b, d], mut results) =
-                (layouts.each_ref().map(|layout| layout.0), [Heuristic::default(); ALGORITHMS]);
+            let ([a, b, d], mut results) = (
+                layouts.each_ref().map(|layout| layout.0),
+                [Heuristic::default(); ALGORITHMS],
+            );
             let (wanted, room) = (ALGORITHMS as i32, results.as_mut_ptr());
             let found = output(|found| {
-                blas.heuristic(library.0, description.0, a, b, d, d, preference.0, wanted, room, found)
+                blas.heuristic(
+                    library.0,
+                    description.0,
+                    a,
+                    b,
+                    d,
+                    d,
+                    preference.0,
+                    wanted,
+                    room,
+                    found,
+                )
             })?;
             if found < 1 {
                 return Err(Error::Unavailable(format!(
@@ -211,9 +283,14 @@ impl Gpu {
                     precision.input
                 )));
             }
-            let algorithms =
-                results.as_flattened().chunks(codes.result_words).take(found as usize).map(<[u64]>::to_vec).collect();
-            let bytes = matrices.map(|(element, rows, columns)| element.bytes() * rows * columns * batch);
+            let algorithms = results
+                .as_flattened()
+                .chunks(codes.result_words)
+                .take(found as usize)
+                .map(<[u64]>::to_vec)
+                .collect();
+            let bytes =
+                matrices.map(|(element, rows, columns)| element.bytes() * rows * columns * batch);
             Ok(Gemm {
                 workspace,
                 gpu: self.clone(),
@@ -244,7 +321,10 @@ impl Gemm {
     /// Queues `d = aᵀb`.
     pub fn run(&self, a: &Memory, b: &Memory, d: &mut Memory) -> Result<()> {
         assert!(
-            [a, b, d].iter().zip(self.bytes).all(|(matrix, bytes)| matrix.bytes() >= bytes),
+            [a, b, d]
+                .iter()
+                .zip(self.bytes)
+                .all(|(matrix, bytes)| matrix.bytes() >= bytes),
             "a matrix is too small"
         );
         self.gpu.runtime()?;
@@ -277,9 +357,10 @@ impl Gemm {
 #[cfg(test)]
 #[test]
 fn signatures_are_the_headers() {
-    for (vendor, header, prefix) in
-        [(Vendor::Nvidia, "cublasLt.h", "cublasLt"), (Vendor::Amd, "hipblaslt/hipblaslt.h", "hipblasLt")]
-    {
+    for (vendor, header, prefix) in [
+        (Vendor::Nvidia, "cublasLt.h", "cublasLt"),
+        (Vendor::Amd, "hipblaslt/hipblaslt.h", "hipblasLt"),
+    ] {
         let result = format!("{prefix}MatmulHeuristicResult_t");
         let fits = format!(
             "static_assert(sizeof({result}) == {} && offsetof({result}, algo) == 0);",

@@ -27,7 +27,9 @@ const SUM: i32 = 0;
 
 impl Nccl {
     fn error(_: Vendor, function: String, status: i32) -> Error {
-        Error::Failed(format!("{function}: status {status}; NCCL_DEBUG=WARN says why"))
+        Error::Failed(format!(
+            "{function}: status {status}; NCCL_DEBUG=WARN says why"
+        ))
     }
 
     /// Makes the calls of `work` as one, as a thread that drives several ranks must.
@@ -76,7 +78,8 @@ impl Operation {
 
     /// In place, which part of the one buffer a rank sends from, and which it receives into.
     pub fn places(self, rank: usize) -> [usize; 2] {
-        [Self::AllGather, Self::ReduceScatter].map(|operation| if self == operation { rank } else { 0 })
+        [Self::AllGather, Self::ReduceScatter]
+            .map(|operation| if self == operation { rank } else { 0 })
     }
 }
 
@@ -96,14 +99,26 @@ impl Communicator {
 
     /// Joins with these devices, whose ranks count from `first_rank`. It waits for all the others.
     pub fn join(gpus: &[Gpu], id: UniqueId, first_rank: usize, ranks: usize) -> Result<Self> {
-        let (nccl, mut handles) = (Nccl::load(gpus[0].vendor())?, vec![Handle::default(); gpus.len()]);
+        let (nccl, mut handles) = (
+            Nccl::load(gpus[0].vendor())?,
+            vec![Handle::default(); gpus.len()],
+        );
         nccl.group(|| {
-            (first_rank..).zip(gpus).zip(&mut handles).try_for_each(|((rank, gpu), handle)| {
-                // SAFETY: the handle's place outlives the group, at whose end it may be written.
-                gpu.runtime().and_then(|_| unsafe { nccl.join(handle, ranks as i32, id, rank as i32) })
-            })
+            (first_rank..)
+                .zip(gpus)
+                .zip(&mut handles)
+                .try_for_each(|((rank, gpu), handle)| {
+                    // SAFETY: the handle's place outlives the group, at whose end it may be written.
+                    gpu.runtime()
+                        .and_then(|_| unsafe { nccl.join(handle, ranks as i32, id, rank as i32) })
+                })
         })?;
-        Ok(Self { nccl, own: gpus.iter().cloned().zip(handles).collect(), first_rank, ranks })
+        Ok(Self {
+            nccl,
+            own: gpus.iter().cloned().zip(handles).collect(),
+            first_rank,
+            ranks,
+        })
     }
 
     /// Queues an operation on parts of `count` elements. Each device has its memory to send from, or none to work in
@@ -126,28 +141,58 @@ impl Communicator {
             Element::Bf16 => 9,
             other => return Err(Error::Unavailable(format!("no collective takes {other:?}"))),
         };
-        let (nccl, part, [sent, received]) = (self.nccl, count * element.bytes(), operation.parts(self.ranks));
-        let queue = |rank, (gpu, comm): &(Gpu, Handle), (source, target): (Option<&Memory>, &mut Memory)| {
-            let [from, to] = if source.is_some() { [0, 0] } else { operation.places(rank) };
+        let (nccl, part, [sent, received]) = (
+            self.nccl,
+            count * element.bytes(),
+            operation.parts(self.ranks),
+        );
+        let queue = |rank,
+                     (gpu, comm): &(Gpu, Handle),
+                     (source, target): (Option<&Memory>, &mut Memory)| {
+            let [from, to] = if source.is_some() {
+                [0, 0]
+            } else {
+                operation.places(rank)
+            };
             let (source, comm, stream) = (source.unwrap_or(target), *comm, gpu.stream());
             assert!(
                 (from + sent) * part <= source.bytes() && (to + received) * part <= target.bytes(),
                 "a buffer is too small"
             );
-            let (from, to) =
-                (source.address().wrapping_byte_add(from * part), target.address().wrapping_byte_add(to * part));
+            let (from, to) = (
+                source.address().wrapping_byte_add(from * part),
+                target.address().wrapping_byte_add(to * part),
+            );
             gpu.runtime()?;
             // SAFETY: the buffers are large enough, and dropping either waits for its device's stream.
             unsafe {
                 match operation {
-                    Operation::AllReduce => nccl.all_reduce(from, to, count, code, SUM, comm, stream),
+                    Operation::AllReduce => {
+                        nccl.all_reduce(from, to, count, code, SUM, comm, stream)
+                    }
                     Operation::AllGather => nccl.all_gather(from, to, count, code, comm, stream),
                     Operation::Broadcast => nccl.broadcast(from, to, count, code, 0, comm, stream),
                     Operation::Reduce => nccl.reduce(from, to, count, code, SUM, 0, comm, stream),
-                    Operation::ReduceScatter => nccl.reduce_scatter(from, to, count, code, SUM, comm, stream),
+                    Operation::ReduceScatter => {
+                        nccl.reduce_scatter(from, to, count, code, SUM, comm, stream)
+                    }
                     Operation::AllToAll => (0..self.ranks).try_for_each(|peer| {
-                        nccl.send(from.wrapping_byte_add(peer * part), count, code, peer as i32, comm, stream)?;
-                        nccl.receive(to.wrapping_byte_add(peer * part), count, code, peer as i32, comm, stream)
+                        nccl.send(
+                            from.wrapping_byte_add(peer * part),
+                            count,
+                            code,
+                            peer as i32,
+                            comm,
+                            stream,
+                        )?;
+                        nccl.receive(
+                            to.wrapping_byte_add(peer * part),
+                            count,
+                            code,
+                            peer as i32,
+                            comm,
+                            stream,
+                        )
                     }),
                 }
             }
@@ -165,7 +210,9 @@ impl Drop for Communicator {
     fn drop(&mut self) {
         for (gpu, comm) in &self.own {
             // SAFETY: nothing else holds the handle, and its work is done.
-            let _ = gpu.synchronize().and_then(|()| unsafe { self.nccl.leave(*comm) });
+            let _ = gpu
+                .synchronize()
+                .and_then(|()| unsafe { self.nccl.leave(*comm) });
         }
     }
 }
@@ -173,6 +220,9 @@ impl Drop for Communicator {
 #[cfg(test)]
 #[test]
 fn signatures_are_the_header() {
-    let size = format!("static_assert(sizeof(ncclUniqueId) == {});", size_of::<UniqueId>());
+    let size = format!(
+        "static_assert(sizeof(ncclUniqueId) == {});",
+        size_of::<UniqueId>()
+    );
     testkit::gpu::check_header("nccl.h", &(Nccl::assertions(Vendor::Nvidia) + &size));
 }

@@ -35,22 +35,56 @@ impl Compiler {
 pub fn compile(vendor: Vendor, source: &str, architecture: Option<&str>) -> Result<Vec<u8>> {
     let library = Compiler::load(vendor)?;
     let text = |text: &str| CString::new(text).expect("source text has no NUL");
-    let target = architecture.map(|name| format!("{}={name}", vendor.pick("--gpu-architecture", "--offload-arch")));
-    let options = Vec::from_iter(["-std=c++17".to_owned()].into_iter().chain(target).map(|option| text(&option)));
-    let (source, pointers) = (text(source), Vec::from_iter(options.iter().map(|option| option.as_ptr())));
+    let target = architecture.map(|name| {
+        format!(
+            "{}={name}",
+            vendor.pick("--gpu-architecture", "--offload-arch")
+        )
+    });
+    let options = Vec::from_iter(
+        ["-std=c++17".to_owned()]
+            .into_iter()
+            .chain(target)
+            .map(|option| text(&option)),
+    );
+    let (source, pointers) = (
+        text(source),
+        Vec::from_iter(options.iter().map(|option| option.as_ptr())),
+    );
     // SAFETY: the strings outlive the calls, and each buffer has the size that the library asked for.
     unsafe {
-        let mut program =
-            output(|program| library.create(program, source.as_ptr(), c"kernels.cu".as_ptr(), 0, null(), null()))?;
-        let code = library.compile(program, pointers.len() as i32, pointers.as_ptr()).and_then(|()| {
-            let mut code = vec![0_u8; output(|bytes| library.code_size(program, bytes))?];
-            library.code(program, code.as_mut_ptr().cast()).map(|()| code)
-        });
+        let mut program = output(|program| {
+            library.create(
+                program,
+                source.as_ptr(),
+                c"kernels.cu".as_ptr(),
+                0,
+                null(),
+                null(),
+            )
+        })?;
+        let code = library
+            .compile(program, pointers.len() as i32, pointers.as_ptr())
+            .and_then(|()| {
+                let mut code = vec![0_u8; output(|bytes| library.code_size(program, bytes))?];
+                library
+                    .code(program, code.as_mut_ptr().cast())
+                    .map(|()| code)
+            });
         let mut log = vec![0_u8; output(|bytes| library.log_size(program, bytes)).unwrap_or(0) + 1];
-        let _ = (library.log(program, log.as_mut_ptr().cast()), library.destroy(&mut program));
+        let _ = (
+            library.log(program, log.as_mut_ptr().cast()),
+            library.destroy(&mut program),
+        );
         code.map_err(|error| {
-            let (target, log) = (architecture.unwrap_or("this GPU"), String::from_utf8_lossy(&log));
-            Error::Failed(format!("cannot compile for {target}: {error}: {}", log.trim_end_matches(['\0', '\n'])))
+            let (target, log) = (
+                architecture.unwrap_or("this GPU"),
+                String::from_utf8_lossy(&log),
+            );
+            Error::Failed(format!(
+                "cannot compile for {target}: {error}: {}",
+                log.trim_end_matches(['\0', '\n'])
+            ))
         })
     }
 }

@@ -26,9 +26,16 @@ fn check(function: &str, status: CUresult) -> Result<()> {
     // SAFETY: the driver gives a static string, or leaves null for a code that it does not know.
     let name = unsafe {
         sys::cuGetErrorName(status, &mut name);
-        if name.is_null() { c"an unknown error" } else { CStr::from_ptr(name) }
+        if name.is_null() {
+            c"an unknown error"
+        } else {
+            CStr::from_ptr(name)
+        }
     };
-    Err(Error::Failed(format!("{function}: {}", name.to_string_lossy())))
+    Err(Error::Failed(format!(
+        "{function}: {}",
+        name.to_string_lossy()
+    )))
 }
 
 fn handle(device: usize) -> Result<sys::CUdevice> {
@@ -43,28 +50,46 @@ impl Runtime for Cuda {
     fn start(&self) -> Result<usize> {
         // SAFETY: it only tries to load the driver. Any other call would panic without it.
         if !unsafe { sys::is_culib_present() } {
-            return Err(Error::Unavailable("NVIDIA's driver, libcuda.so.1, was not found".to_owned()));
+            return Err(Error::Unavailable(
+                "NVIDIA's driver, libcuda.so.1, was not found".to_owned(),
+            ));
         }
         // SAFETY: the library is there.
         let count = match unsafe { sys::cuInit(0) } {
             CUresult::CUDA_ERROR_NO_DEVICE => 0,
             CUresult::CUDA_ERROR_STUB_LIBRARY => {
-                let cause = "libcuda.so is the toolkit's stub: take its `stubs` folder off LD_LIBRARY_PATH".to_owned();
+                let cause =
+                    "libcuda.so is the toolkit's stub: take its `stubs` folder off LD_LIBRARY_PATH"
+                        .to_owned();
                 let has_driver = std::path::Path::new("/dev/nvidiactl").exists();
-                return Err(if has_driver { Error::Failed(cause) } else { Error::Unavailable(cause) });
+                return Err(if has_driver {
+                    Error::Failed(cause)
+                } else {
+                    Error::Unavailable(cause)
+                });
             }
-            status => check("cuInit", status).and_then(|()| output(|count| call!(cuDeviceGetCount(count))))?,
+            status => check("cuInit", status)
+                .and_then(|()| output(|count| call!(cuDeviceGetCount(count))))?,
         };
-        let none = || Error::Unavailable("NVIDIA's driver shows no device (see CUDA_VISIBLE_DEVICES)".to_owned());
-        Some(count as usize).filter(|&count| count > 0).ok_or_else(none)
+        let none = || {
+            Error::Unavailable(
+                "NVIDIA's driver shows no device (see CUDA_VISIBLE_DEVICES)".to_owned(),
+            )
+        };
+        Some(count as usize)
+            .filter(|&count| count > 0)
+            .ok_or_else(none)
     }
 
     fn properties(&self, device: usize) -> Result<Properties> {
         let device = handle(device)?;
-        let number = |which| output(|value| call!(cuDeviceGetAttribute(value, which, device))).map(|n: i32| n as u32);
+        let number = |which| {
+            output(|value| call!(cuDeviceGetAttribute(value, which, device))).map(|n: i32| n as u32)
+        };
         Ok(Properties {
             name: text(|buffer, length| call!(cuDeviceGetName(buffer, length, device)))?,
-            bus_id: text(|buffer, length| call!(cuDeviceGetPCIBusId(buffer, length, device)))?.to_lowercase(),
+            bus_id: text(|buffer, length| call!(cuDeviceGetPCIBusId(buffer, length, device)))?
+                .to_lowercase(),
             capability: [
                 number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
                 number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
@@ -83,14 +108,21 @@ impl Runtime for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
-        output(|address| call!(cuMemAlloc_v2(address, bytes))).map(|address: u64| address as *mut c_void)
+        output(|address| call!(cuMemAlloc_v2(address, bytes)))
+            .map(|address: u64| address as *mut c_void)
     }
 
     unsafe fn free(&self, address: *mut c_void) -> Result<()> {
         call!(cuMemFree_v2(address as u64))
     }
 
-    unsafe fn copy(&self, to: *mut c_void, from: *const c_void, bytes: usize, stream: Handle) -> Result<()> {
+    unsafe fn copy(
+        &self,
+        to: *mut c_void,
+        from: *const c_void,
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<()> {
         call!(cuMemcpyAsync(to as u64, from as u64, bytes, stream.cast()))
     }
 
@@ -100,7 +132,8 @@ impl Runtime for Cuda {
 
     fn create_stream(&self) -> Result<Handle> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        output(|stream| call!(cuStreamCreate(stream, flags))).map(|stream: sys::CUstream| stream.cast())
+        output(|stream| call!(cuStreamCreate(stream, flags)))
+            .map(|stream: sys::CUstream| stream.cast())
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
@@ -153,21 +186,30 @@ impl Runtime for Cuda {
         type Elapsed = unsafe extern "C" fn(*mut f32, Handle, Handle) -> CUresult;
         static ELAPSED: std::sync::OnceLock<Option<Elapsed>> = std::sync::OnceLock::new();
         // SAFETY: that is its signature. cudarc binds only its second version, which drivers before CUDA 12.8 lack.
-        let elapsed =
-            ELAPSED.get_or_init(|| unsafe { sys::culib().get("cuEventElapsedTime").ok().map(|found| *found) });
-        let elapsed = elapsed.ok_or_else(|| Error::Failed("the driver has no cuEventElapsedTime".to_owned()))?;
+        let elapsed = ELAPSED.get_or_init(|| unsafe {
+            sys::culib()
+                .get("cuEventElapsedTime")
+                .ok()
+                .map(|found| *found)
+        });
+        let elapsed = elapsed
+            .ok_or_else(|| Error::Failed("the driver has no cuEventElapsedTime".to_owned()))?;
         call!(cuEventSynchronize(end.cast()))?;
         // SAFETY: the events are the caller's concern.
         output(|time| check("cuEventElapsedTime", unsafe { elapsed(time, start, end) }))
     }
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
-        call!(cuStreamBeginCapture_v2(stream.cast(), sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL))
+        call!(cuStreamBeginCapture_v2(
+            stream.cast(),
+            sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL
+        ))
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
         let graph = output(|graph| call!(cuStreamEndCapture(stream.cast(), graph)))?;
-        let ready: sys::CUgraphExec = output(|ready| call!(cuGraphInstantiateWithFlags(ready, graph, 0)))?;
+        let ready: sys::CUgraphExec =
+            output(|ready| call!(cuGraphInstantiateWithFlags(ready, graph, 0)))?;
         call!(cuGraphDestroy(graph)).map(|()| ready.cast())
     }
 
@@ -201,7 +243,14 @@ impl Runtime for Cuda {
         arguments: *mut *mut c_void,
         stream: Handle,
     ) -> Result<()> {
-        let (Launch { blocks, threads, shared_bytes }, extra) = (launch, std::ptr::null_mut());
+        let (
+            Launch {
+                blocks,
+                threads,
+                shared_bytes,
+            },
+            extra,
+        ) = (launch, std::ptr::null_mut());
         call!(cuLaunchKernel(
             function.cast(),
             blocks,
@@ -224,7 +273,8 @@ fn context(device: usize) -> Result<sys::CUcontext> {
         return Ok(context as sys::CUcontext);
     }
     let handle = handle(device)?;
-    let context: sys::CUcontext = output(|context| call!(cuDevicePrimaryCtxRetain(context, handle)))?;
+    let context: sys::CUcontext =
+        output(|context| call!(cuDevicePrimaryCtxRetain(context, handle)))?;
     contexts.push((device, context as usize));
     Ok(context)
 }

@@ -31,8 +31,15 @@ impl Gpus {
                 }
             }
         }
-        reasons.extend((!cfg!(feature = "hip")).then(|| "AMD GPUs need a build with the hip feature".to_owned()));
-        Err(if broken { Error::Failed } else { Error::Unavailable }(reasons.join("; ")))
+        reasons.extend(
+            (!cfg!(feature = "hip"))
+                .then(|| "AMD GPUs need a build with the hip feature".to_owned()),
+        );
+        Err(if broken {
+            Error::Failed
+        } else {
+            Error::Unavailable
+        }(reasons.join("; ")))
     }
 
     /// How many there are: at least one.
@@ -55,7 +62,12 @@ impl Gpus {
         let properties = self.properties(index)?;
         CURRENT.set(std::ptr::null_mut());
         self.runtime.make_current(index)?;
-        Ok(Gpu(Rc::new(Open { runtime: self.runtime, index, properties, stream: self.runtime.create_stream()? })))
+        Ok(Gpu(Rc::new(Open {
+            runtime: self.runtime,
+            index,
+            properties,
+            stream: self.runtime.create_stream()?,
+        })))
     }
 }
 
@@ -120,7 +132,9 @@ impl Drop for Open {
     fn drop(&mut self) {
         CURRENT.set(std::ptr::null_mut());
         // SAFETY: nothing else holds the stream.
-        let _ =
-            self.runtime.make_current(self.index).and_then(|()| unsafe { self.runtime.destroy_stream(self.stream) });
+        let _ = self
+            .runtime
+            .make_current(self.index)
+            .and_then(|()| unsafe { self.runtime.destroy_stream(self.stream) });
     }
 }

@@ -50,9 +50,15 @@ fn check(function: &str, status: u32) -> Result<()> {
         return Ok(());
     }
     // SAFETY: retyped as in `Numbered`. The runtime gives a static string for any code.
-    let name =
-        unsafe { CStr::from_ptr(std::mem::transmute::<Name<hipError_t>, Name<u32>>(sys::hipGetErrorName)(status)) };
-    Err(Error::Failed(format!("{function}: {} ({status})", name.to_string_lossy())))
+    let name = unsafe {
+        CStr::from_ptr(std::mem::transmute::<Name<hipError_t>, Name<u32>>(
+            sys::hipGetErrorName,
+        )(status))
+    };
+    Err(Error::Failed(format!(
+        "{function}: {} ({status})",
+        name.to_string_lossy()
+    )))
 }
 
 impl Runtime for Hip {
@@ -67,7 +73,9 @@ impl Runtime for Hip {
             check("hipGetDeviceCount", status)?;
         }
         if count == 0 {
-            return Err(Error::Unavailable("AMD's libamdhip64 shows no device (see ROCR_VISIBLE_DEVICES)".to_owned()));
+            return Err(Error::Unavailable(
+                "AMD's libamdhip64 shows no device (see ROCR_VISIBLE_DEVICES)".to_owned(),
+            ));
         }
         match output(|version| call!(hipRuntimeGetVersion(version)))? {
             OLDEST_VERSION.. => Ok(count as usize),
@@ -80,14 +88,21 @@ impl Runtime for Hip {
     }
 
     fn properties(&self, device: usize) -> Result<Properties> {
-        let (device, processors) = (device as i32, sys::hipDeviceAttribute_t::hipDeviceAttributeMultiprocessorCount);
-        let capability =
-            output(|[major, minor]: &mut [i32; 2]| call!(hipDeviceComputeCapability(major, minor, device)))?;
+        let (device, processors) = (
+            device as i32,
+            sys::hipDeviceAttribute_t::hipDeviceAttributeMultiprocessorCount,
+        );
+        let capability = output(|[major, minor]: &mut [i32; 2]| {
+            call!(hipDeviceComputeCapability(major, minor, device))
+        })?;
         Ok(Properties {
             name: text(|buffer, length| call!(hipDeviceGetName(buffer, length, device)))?,
-            bus_id: text(|buffer, length| call!(hipDeviceGetPCIBusId(buffer, length, device)))?.to_lowercase(),
+            bus_id: text(|buffer, length| call!(hipDeviceGetPCIBusId(buffer, length, device)))?
+                .to_lowercase(),
             capability: capability.map(|number| number as u32),
-            processors: output::<i32>(|count| call!(hipDeviceGetAttribute(count, processors, device)))? as u32,
+            processors: output::<i32>(|count| {
+                call!(hipDeviceGetAttribute(count, processors, device))
+            })? as u32,
         })
     }
 
@@ -107,8 +122,20 @@ impl Runtime for Hip {
         call!(hipFree(address))
     }
 
-    unsafe fn copy(&self, to: *mut c_void, from: *const c_void, bytes: usize, stream: Handle) -> Result<()> {
-        call!(hipMemcpyAsync(to, from, bytes, sys::hipMemcpyKind::hipMemcpyDefault, stream.cast()))
+    unsafe fn copy(
+        &self,
+        to: *mut c_void,
+        from: *const c_void,
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<()> {
+        call!(hipMemcpyAsync(
+            to,
+            from,
+            bytes,
+            sys::hipMemcpyKind::hipMemcpyDefault,
+            stream.cast()
+        ))
     }
 
     unsafe fn fill(&self, to: *mut c_void, byte: u8, bytes: usize, stream: Handle) -> Result<()> {
@@ -117,7 +144,8 @@ impl Runtime for Hip {
 
     fn create_stream(&self) -> Result<Handle> {
         let flags = sys::hipStreamNonBlocking;
-        output(|stream| call!(hipStreamCreateWithFlags(stream, flags))).map(|stream: sys::hipStream_t| stream.cast())
+        output(|stream| call!(hipStreamCreateWithFlags(stream, flags)))
+            .map(|stream: sys::hipStream_t| stream.cast())
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
@@ -129,7 +157,11 @@ impl Runtime for Hip {
     }
 
     unsafe fn pin(&self, address: *mut c_void, bytes: usize) -> Result<*mut c_void> {
-        call!(hipHostRegister(address, bytes, sys::hipHostRegisterPortable | sys::hipHostRegisterMapped))?;
+        call!(hipHostRegister(
+            address,
+            bytes,
+            sys::hipHostRegisterPortable | sys::hipHostRegisterMapped
+        ))?;
         output(|mapped| call!(hipHostGetDevicePointer(mapped, address, 0)))
     }
 
@@ -138,7 +170,8 @@ impl Runtime for Hip {
     }
 
     fn reach(&self, device: usize, peer: usize) -> Result<bool> {
-        if output::<i32>(|can| call!(hipDeviceCanAccessPeer(can, device as i32, peer as i32)))? == 0 {
+        if output::<i32>(|can| call!(hipDeviceCanAccessPeer(can, device as i32, peer as i32)))? == 0
+        {
             return Ok(false);
         }
         match status!(hipDeviceEnablePeerAccess(peer as i32, 0)) {
@@ -165,13 +198,17 @@ impl Runtime for Hip {
     }
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()> {
-        call!(hipStreamBeginCapture(stream.cast(), sys::hipStreamCaptureMode::hipStreamCaptureModeThreadLocal))
+        call!(hipStreamBeginCapture(
+            stream.cast(),
+            sys::hipStreamCaptureMode::hipStreamCaptureModeThreadLocal
+        ))
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
         let graph = output(|graph| call!(hipStreamEndCapture(stream.cast(), graph)))?;
         let (no_node, no_log) = (std::ptr::null_mut(), std::ptr::null_mut());
-        let ready: sys::hipGraphExec_t = output(|ready| call!(hipGraphInstantiate(ready, graph, no_node, no_log, 0)))?;
+        let ready: sys::hipGraphExec_t =
+            output(|ready| call!(hipGraphInstantiate(ready, graph, no_node, no_log, 0)))?;
         call!(hipGraphDestroy(graph)).map(|()| ready.cast())
     }
 
@@ -200,7 +237,14 @@ impl Runtime for Hip {
         arguments: *mut *mut c_void,
         stream: Handle,
     ) -> Result<()> {
-        let (Launch { blocks, threads, shared_bytes }, extra) = (launch, std::ptr::null_mut());
+        let (
+            Launch {
+                blocks,
+                threads,
+                shared_bytes,
+            },
+            extra,
+        ) = (launch, std::ptr::null_mut());
         call!(hipModuleLaunchKernel(
             function.cast(),
             blocks,

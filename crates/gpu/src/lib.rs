@@ -91,4 +91,8 @@ impl From<Error> for String {
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// The vendors whose GPUs this build can use.
-pub const VENDORS: &[Vendor] = if cfg!(feature = "hip") { &[Vendor::Nvidia, Vendor::Amd] } else { &[Vendor::Nvidia] };
+pub const VENDORS: &[Vendor] = if cfg!(feature = "hip") {
+    &[Vendor::Nvidia, Vendor::Amd]
+} else {
+    &[Vendor::Nvidia]
+};

@@ -15,8 +15,17 @@ fn folders(vendor: Vendor) -> Vec<String> {
         ("CONDA_PREFIX", pip),
     ];
     let places: &[_] = vendor.pick(&nvidia, &[("ROCM_PATH", "/lib"), ("", "/opt/rocm/lib")]);
-    let prefix = |variable: &str| if variable.is_empty() { Some(String::new()) } else { std::env::var(variable).ok() };
-    places.iter().filter_map(|(variable, pattern)| Some(glob::Pattern::escape(&prefix(variable)?) + pattern)).collect()
+    let prefix = |variable: &str| {
+        if variable.is_empty() {
+            Some(String::new())
+        } else {
+            std::env::var(variable).ok()
+        }
+    };
+    places
+        .iter()
+        .filter_map(|(variable, pattern)| Some(glob::Pattern::escape(&prefix(variable)?) + pattern))
+        .collect()
 }
 
 /// The first of these files on the loader's path, or else in the vendor's usual folders.
@@ -24,10 +33,16 @@ fn folders(vendor: Vendor) -> Vec<String> {
 /// It is never closed: ROCm's libraries abort when they are opened again.
 pub fn open(vendor: Vendor, names: &[&str]) -> Result<&'static Library> {
     let folders = folders(vendor);
-    let patterns = folders.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
+    let patterns = folders
+        .iter()
+        .flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
     let found = patterns.flat_map(|pattern| glob::glob(&pattern).into_iter().flatten().flatten());
     // SAFETY: these are the vendor's libraries, whose initialisers may be run.
-    let load = |path: PathBuf| unsafe { Library::new(&path) }.ok().map(|library| (library, path));
+    let load = |path: PathBuf| {
+        unsafe { Library::new(&path) }
+            .ok()
+            .map(|library| (library, path))
+    };
     let Some((library, path)) = names.iter().map(PathBuf::from).chain(found).find_map(load) else {
         let (names, folders) = (names.join(" or "), folders.join(", "));
         return Err(Error::Unavailable(format!(
@@ -35,9 +50,20 @@ pub fn open(vendor: Vendor, names: &[&str]) -> Result<&'static Library> {
         )));
     };
     // NVRTC opens its built-ins by name alone, which finds them off the loader's path only if they are already open.
-    if let Some(folder) = path.parent().filter(|_| path.is_absolute() && names[0].contains("nvrtc")) {
-        let pattern = format!("{}/libnvrtc-builtins.so.*", glob::Pattern::escape(&folder.to_string_lossy()));
-        glob::glob(&pattern).into_iter().flatten().flatten().filter_map(load).for_each(std::mem::forget);
+    if let Some(folder) = path
+        .parent()
+        .filter(|_| path.is_absolute() && names[0].contains("nvrtc"))
+    {
+        let pattern = format!(
+            "{}/libnvrtc-builtins.so.*",
+            glob::Pattern::escape(&folder.to_string_lossy())
+        );
+        glob::glob(&pattern)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(load)
+            .for_each(std::mem::forget);
     }
     Ok(Box::leak(Box::new(library)))
 }

@@ -17,13 +17,21 @@ pub struct Memory {
 impl Gpu {
     /// Allocates memory on the device. Too much is [`Error::Unavailable`].
     pub fn allocate(&self, bytes: usize) -> Result<Memory> {
-        let address = self.runtime()?.allocate(bytes.max(1)).map_err(|error| match self.memory() {
-            Ok([free, _]) if free < bytes => {
-                Error::Unavailable(format!("{bytes} bytes do not fit the GPU, which has {free} free"))
-            }
-            _ => error,
-        })?;
-        Ok(Memory { gpu: self.clone(), address, bytes, host: None })
+        let address =
+            self.runtime()?
+                .allocate(bytes.max(1))
+                .map_err(|error| match self.memory() {
+                    Ok([free, _]) if free < bytes => Error::Unavailable(format!(
+                        "{bytes} bytes do not fit the GPU, which has {free} free"
+                    )),
+                    _ => error,
+                })?;
+        Ok(Memory {
+            gpu: self.clone(),
+            address,
+            bytes,
+            host: None,
+        })
     }
 
     /// Host memory, from the calling thread's NUMA nodes. Only pinned memory can be given to a kernel.
@@ -36,7 +44,12 @@ impl Gpu {
             // SAFETY: the pages are unpinned before they are unmapped.
             address = unsafe { self.runtime()?.pin(address, pages.len())? };
         }
-        Ok(Memory { gpu: self.clone(), address, bytes, host: Some((pages, is_pinned)) })
+        Ok(Memory {
+            gpu: self.clone(),
+            address,
+            bytes,
+            host: Some((pages, is_pinned)),
+        })
     }
 
     /// Lets this device use another's memory. False when it cannot.
@@ -51,7 +64,10 @@ impl Gpu {
     pub unsafe fn copy(&self, to: &Memory, from: &Memory) -> Result<()> {
         let bytes = to.bytes.min(from.bytes);
         // SAFETY: both hold that many bytes. The rest is the caller's concern.
-        unsafe { self.runtime()?.copy(to.own_address(), from.own_address(), bytes, self.stream()) }
+        unsafe {
+            self.runtime()?
+                .copy(to.own_address(), from.own_address(), bytes, self.stream())
+        }
     }
 
     /// A copy of `values` on the device.
@@ -75,26 +91,42 @@ impl Memory {
     /// Its bytes, after the work that its device has queued, if it is on the host.
     pub fn on_host(&mut self) -> Result<Option<&mut [u8]>> {
         self.gpu.synchronize()?;
-        Ok(self.host.as_mut().map(|(pages, _)| &mut pages[..self.bytes]))
+        Ok(self
+            .host
+            .as_mut()
+            .map(|(pages, _)| &mut pages[..self.bytes]))
     }
 
     /// The address that copies take, which for host memory is the host's.
     fn own_address(&self) -> *mut c_void {
-        self.host.as_ref().map_or(self.address, |(pages, _)| pages.as_ptr().cast_mut().cast())
+        self.host
+            .as_ref()
+            .map_or(self.address, |(pages, _)| pages.as_ptr().cast_mut().cast())
     }
 
     /// Queues the setting of every byte.
     pub fn fill(&mut self, byte: u8) -> Result<()> {
         if self.host.is_some() {
-            return self.on_host().map(|bytes| bytes.into_iter().for_each(|bytes| bytes.fill(byte)));
+            return self
+                .on_host()
+                .map(|bytes| bytes.into_iter().for_each(|bytes| bytes.fill(byte)));
         }
         // SAFETY: the range is this allocation, whose `drop` waits for the stream.
-        unsafe { self.gpu.runtime()?.fill(self.address, byte, self.bytes, self.gpu.stream()) }
+        unsafe {
+            self.gpu
+                .runtime()?
+                .fill(self.address, byte, self.bytes, self.gpu.stream())
+        }
     }
 
     /// Overwrites its start, after the work that is queued, and waits.
     pub fn write<T: Pod>(&mut self, values: &[T]) -> Result<()> {
-        self.transfer(self.own_address(), values.as_ptr().cast(), 0, size_of_val(values))
+        self.transfer(
+            self.own_address(),
+            values.as_ptr().cast(),
+            0,
+            size_of_val(values),
+        )
     }
 
     /// Reads from a byte offset, after the work that is queued.
@@ -107,11 +139,24 @@ impl Memory {
         )
     }
 
-    fn transfer(&self, to: *mut c_void, from: *const c_void, offset: usize, bytes: usize) -> Result<()> {
-        assert!(offset <= self.bytes && bytes <= self.bytes - offset, "the transfer passes the allocation's end");
+    fn transfer(
+        &self,
+        to: *mut c_void,
+        from: *const c_void,
+        offset: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        assert!(
+            offset <= self.bytes && bytes <= self.bytes - offset,
+            "the transfer passes the allocation's end"
+        );
         if bytes > 0 {
             // SAFETY: one end is in this allocation, and the other is a slice that is borrowed until the copy is done.
-            unsafe { self.gpu.runtime()?.copy(to, from, bytes, self.gpu.stream())? };
+            unsafe {
+                self.gpu
+                    .runtime()?
+                    .copy(to, from, bytes, self.gpu.stream())?
+            };
         }
         self.gpu.synchronize()
     }

@@ -66,7 +66,14 @@ pub struct Precision {
 impl Precision {
     /// The types of A and B. No library multiplies two `E5m2`.
     pub fn inputs(self) -> [Element; 2] {
-        [self.input, if self.input == Element::E5m2 { Element::E4m3 } else { self.input }]
+        [
+            self.input,
+            if self.input == Element::E5m2 {
+                Element::E4m3
+            } else {
+                self.input
+            },
+        ]
     }
 
     /// Its `cublasComputeType_t` or `hipblasComputeType_t`.

@@ -47,7 +47,13 @@ pub trait Runtime: Sync {
     fn allocate(&self, bytes: usize) -> Result<*mut c_void>;
     unsafe fn free(&self, address: *mut c_void) -> Result<()>;
     /// Either end may be on the host or on any device.
-    unsafe fn copy(&self, to: *mut c_void, from: *const c_void, bytes: usize, stream: Handle) -> Result<()>;
+    unsafe fn copy(
+        &self,
+        to: *mut c_void,
+        from: *const c_void,
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<()>;
     unsafe fn fill(&self, to: *mut c_void, byte: u8, bytes: usize, stream: Handle) -> Result<()>;
 
     fn create_stream(&self) -> Result<Handle>;
@@ -96,5 +102,8 @@ pub fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> 
 pub fn text(call: impl FnOnce(*mut std::ffi::c_char, i32) -> Result<()>) -> Result<String> {
     let mut buffer = [0_u8; 256];
     call(buffer.as_mut_ptr().cast(), buffer.len() as i32 - 1)?;
-    Ok(CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_string_lossy().into_owned())
+    Ok(CStr::from_bytes_until_nul(&buffer)
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned())
 }

@@ -6,13 +6,17 @@ use std::io;
 /// The CPUs that this thread may run on.
 pub fn allowed_cpus() -> Vec<usize> {
     let set = sched_getaffinity(None).ok();
-    (0..CpuSet::MAX_CPU).filter(|&cpu| set.as_ref().is_some_and(|set| set.is_set(cpu))).collect()
+    (0..CpuSet::MAX_CPU)
+        .filter(|&cpu| set.as_ref().is_some_and(|set| set.is_set(cpu)))
+        .collect()
 }
 
 /// Keeps this thread on these CPUs.
 pub fn bind_cpus(cpus: &[usize]) -> io::Result<()> {
     let mut set = CpuSet::new();
-    cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU).for_each(|&cpu| set.set(cpu));
+    cpus.iter()
+        .filter(|&&cpu| cpu < CpuSet::MAX_CPU)
+        .for_each(|&cpu| set.set(cpu));
     Ok(sched_setaffinity(None, &set)?)
 }
 
@@ -32,7 +36,14 @@ fn set_policy(policy: i32, nodes: &[usize]) -> io::Result<()> {
         *mask.get_mut(node / 64).ok_or(io::ErrorKind::InvalidInput)? |= 1 << (node % 64);
     }
     // SAFETY: the kernel reads at most this many bits of the mask.
-    match unsafe { libc::syscall(libc::SYS_set_mempolicy, policy, mask.as_ptr(), 64 * mask.len()) } {
+    match unsafe {
+        libc::syscall(
+            libc::SYS_set_mempolicy,
+            policy,
+            mask.as_ptr(),
+            64 * mask.len(),
+        )
+    } {
         0 => Ok(()),
         _ => Err(io::Error::last_os_error()),
     }

@@ -29,7 +29,11 @@ pub struct NumaNode {
 impl Sysfs {
     /// This machine's, or the tree that `SHAKEDOWN_SYSFS` names.
     pub fn here() -> Self {
-        Self(std::env::var_os("SHAKEDOWN_SYSFS").unwrap_or("/sys".into()).into())
+        Self(
+            std::env::var_os("SHAKEDOWN_SYSFS")
+                .unwrap_or("/sys".into())
+                .into(),
+        )
     }
 
     /// A path in the tree.
@@ -45,16 +49,30 @@ impl Sysfs {
                 cpus: parse_cpus(&text(&path.join("cpulist"))?)?,
             })
         };
-        let mut nodes = Vec::from_iter(self.list("devices/system/node").into_iter().filter_map(node));
+        let mut nodes = Vec::from_iter(
+            self.list("devices/system/node")
+                .into_iter()
+                .filter_map(node),
+        );
         nodes.sort_by_key(|node| node.id);
         nodes
     }
 
     /// The names and paths of a folder's entries, by name.
     pub fn list(&self, folder: &str) -> Vec<(String, PathBuf)> {
-        let entries = self.0.join(folder).read_dir().into_iter().flatten().flatten();
-        let mut entries =
-            Vec::from_iter(entries.map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path())));
+        let entries = self
+            .0
+            .join(folder)
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten();
+        let mut entries = Vec::from_iter(entries.map(|entry| {
+            (
+                entry.file_name().to_string_lossy().into_owned(),
+                entry.path(),
+            )
+        }));
         entries.sort();
         entries
     }
@@ -70,10 +88,16 @@ pub fn parse_cpus(list: &str) -> Option<Vec<usize>> {
     if list.is_empty() {
         return Some(Vec::new());
     }
-    hostlist::expand(&format!("[{list}]")).ok()?.iter().map(|cpu| cpu.parse().ok()).collect()
+    hostlist::expand(&format!("[{list}]"))
+        .ok()?
+        .iter()
+        .map(|cpu| cpu.parse().ok())
+        .collect()
 }
 
 /// Writes such a list.
 pub fn fold_cpus(cpus: &[usize]) -> String {
-    hostlist::fold(cpus.iter().map(usize::to_string)).trim_matches(['[', ']']).to_owned()
+    hostlist::fold(cpus.iter().map(usize::to_string))
+        .trim_matches(['[', ']'])
+        .to_owned()
 }

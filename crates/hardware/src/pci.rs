@@ -23,12 +23,23 @@ impl PciDevice {
     fn at(link: &Path) -> Option<Self> {
         let path = link.canonicalize().ok()?;
         let numa_node = text(&path.join("numa_node")).and_then(|node| node.parse().ok());
-        Some(Self { bus_id: path.file_name()?.to_string_lossy().into_owned(), numa_node, path })
+        Some(Self {
+            bus_id: path.file_name()?.to_string_lossy().into_owned(),
+            numa_node,
+            path,
+        })
     }
 
     /// Greater for nearer devices: the bridges that they share, and then whether they share a NUMA node.
     pub fn nearness(&self, other: &Self) -> (usize, bool) {
-        (self.path.iter().zip(&other.path).take_while(|(a, b)| a == b).count(), self.numa_node == other.numa_node)
+        (
+            self.path
+                .iter()
+                .zip(&other.path)
+                .take_while(|(a, b)| a == b)
+                .count(),
+            self.numa_node == other.numa_node,
+        )
     }
 
     /// Whether it is AMD's.
@@ -63,8 +74,9 @@ impl Sysfs {
         let of_vendor = |vendor: &str| {
             let is_gpu = |path: &Path| {
                 text(&path.join("vendor")).is_some_and(|found| found == vendor)
-                    && text(&path.join("class"))
-                        .is_some_and(|class| GPU_CLASSES.iter().any(|start| class.starts_with(start)))
+                    && text(&path.join("class")).is_some_and(|class| {
+                        GPU_CLASSES.iter().any(|start| class.starts_with(start))
+                    })
             };
             Vec::from_iter(
                 self.list("bus/pci/devices")
@@ -83,15 +95,25 @@ impl Sysfs {
     fn rocm_agents(&self) -> Vec<PciDevice> {
         let agent = |(name, path): (String, PathBuf)| {
             let properties = text(&path.join("properties"))?;
-            let number =
-                |key: &str| properties.lines().find_map(|line| line.strip_prefix(key)?.trim().parse::<u32>().ok());
-            let (place, domain) =
-                (number("location_id ").filter(|_| number("simd_count ") > Some(0))?, number("domain ")?);
+            let number = |key: &str| {
+                properties
+                    .lines()
+                    .find_map(|line| line.strip_prefix(key)?.trim().parse::<u32>().ok())
+            };
+            let (place, domain) = (
+                number("location_id ").filter(|_| number("simd_count ") > Some(0))?,
+                number("domain ")?,
+            );
             let bus_id = format!("{domain:04x}:{:02x}:{:02x}.0", place >> 8, place >> 3 & 31);
             Some((name.parse::<u32>().ok()?, self.pci_device(&bus_id)?))
         };
-        let agents = self.list("class/kfd/kfd/topology/nodes").into_iter().filter_map(agent);
-        std::collections::BTreeMap::from_iter(agents).into_values().collect()
+        let agents = self
+            .list("class/kfd/kfd/topology/nodes")
+            .into_iter()
+            .filter_map(agent);
+        std::collections::BTreeMap::from_iter(agents)
+            .into_values()
+            .collect()
     }
 
     /// The adapters, in the natural order of their names.
@@ -100,14 +122,21 @@ impl Sysfs {
             name,
             device: PciDevice::at(&path.join("device")),
             active: text(&path.join("ports/1/state")).is_some_and(|state| state.contains("ACTIVE")),
-            is_infiniband: text(&path.join("ports/1/link_layer")).is_some_and(|layer| layer == "InfiniBand"),
+            is_infiniband: text(&path.join("ports/1/link_layer"))
+                .is_some_and(|layer| layer == "InfiniBand"),
             gbits_per_s: text(&path.join("ports/1/rate"))
                 .and_then(|rate| rate.split(' ').next()?.parse().ok())
                 .unwrap_or(0.0),
         };
         let mut adapters = Vec::from_iter(self.list("class/infiniband").into_iter().map(adapter));
         adapters.sort_by_key(|adapter| {
-            (adapter.name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned(), adapter.name.len())
+            (
+                adapter
+                    .name
+                    .trim_end_matches(|c: char| c.is_ascii_digit())
+                    .to_owned(),
+                adapter.name.len(),
+            )
         });
         adapters
     }

@@ -8,8 +8,16 @@ use std::collections::BTreeMap;
 
 const MEBIBYTE: f64 = (1 << 20) as f64;
 /// SuperBench's names, less `gpu_`: a percentage, °C, two in W, two in MiB, and two counts since the driver was loaded.
-const READINGS: [&str; 8] =
-    ["usage", "temperature", "power", "power_limit", "mem_used", "mem_total", "corrected_ecc", "uncorrected_ecc"];
+const READINGS: [&str; 8] = [
+    "usage",
+    "temperature",
+    "power",
+    "power_limit",
+    "mem_used",
+    "mem_total",
+    "corrected_ecc",
+    "uncorrected_ecc",
+];
 
 /// One GPU. What it does not report is left out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,13 +40,25 @@ pub struct Telemetry {
 }
 
 fn readings(values: [Option<f64>; READINGS.len()]) -> BTreeMap<String, f64> {
-    READINGS.into_iter().zip(values).filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+    READINGS
+        .into_iter()
+        .zip(values)
+        .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+        .collect()
 }
 
 fn nvidia(nvml: &Nvml, index: u32) -> GpuStatus {
-    let Ok(gpu) = nvml.device_by_index(index) else { return GpuStatus::default() };
-    let (memory, watts) = (gpu.memory_info().ok(), |milliwatts: u32| f64::from(milliwatts) / 1e3);
-    let errors = |kind| gpu.total_ecc_errors(kind, EccCounter::Volatile).ok().map(|count| count as f64);
+    let Ok(gpu) = nvml.device_by_index(index) else {
+        return GpuStatus::default();
+    };
+    let (memory, watts) = (gpu.memory_info().ok(), |milliwatts: u32| {
+        f64::from(milliwatts) / 1e3
+    });
+    let errors = |kind| {
+        gpu.total_ecc_errors(kind, EccCounter::Volatile)
+            .ok()
+            .map(|count| count as f64)
+    };
     let readings = readings([
         gpu.utilization_rates().ok().map(|rates| rates.gpu.into()),
         gpu.temperature(TemperatureSensor::Gpu).ok().map(f64::from),
@@ -60,13 +80,26 @@ fn nvidia(nvml: &Nvml, index: u32) -> GpuStatus {
 fn amd(gpu: &PciDevice) -> GpuStatus {
     let read = |file: &str| text(&gpu.path.join(file));
     let number = |file: &str, unit: f64| Some(read(file)?.parse::<f64>().ok()? / unit);
-    let hwmon = gpu.path.join("hwmon").read_dir().into_iter().flatten().flatten().next().map(|entry| entry.file_name());
+    let hwmon = gpu
+        .path
+        .join("hwmon")
+        .read_dir()
+        .into_iter()
+        .flatten()
+        .flatten()
+        .next()
+        .map(|entry| entry.file_name());
     // Instinct MI300 has the second of each of these only.
     let sensor = |files: &[&str], unit| {
-        files.iter().find_map(|file| number(&format!("hwmon/{}/{file}", hwmon.as_ref()?.display()), unit))
+        files
+            .iter()
+            .find_map(|file| number(&format!("hwmon/{}/{file}", hwmon.as_ref()?.display()), unit))
     };
-    let errors =
-        |kind: &str| read("ras/umc_err_count")?.lines().find_map(|line| line.strip_prefix(kind)?.trim().parse().ok());
+    let errors = |kind: &str| {
+        read("ras/umc_err_count")?
+            .lines()
+            .find_map(|line| line.strip_prefix(kind)?.trim().parse().ok())
+    };
     let readings = readings([
         number("gpu_busy_percent", 1.0),
         sensor(&["temp1_input", "temp2_input"], 1e3),
@@ -88,13 +121,21 @@ fn amd(gpu: &PciDevice) -> GpuStatus {
 impl Telemetry {
     /// Finds the GPUs, of which there may be none.
     pub fn open() -> Self {
-        Self { nvml: Nvml::init().ok(), amd: Sysfs::here().gpus().into_iter().filter(PciDevice::is_amd).collect() }
+        Self {
+            nvml: Nvml::init().ok(),
+            amd: Sysfs::here()
+                .gpus()
+                .into_iter()
+                .filter(PciDevice::is_amd)
+                .collect(),
+        }
     }
 
     /// Each GPU, now.
     pub fn read(&self) -> Vec<GpuStatus> {
-        let of_nvidia =
-            self.nvml.iter().flat_map(|nvml| (0..nvml.device_count().unwrap_or(0)).map(|index| nvidia(nvml, index)));
+        let of_nvidia = self.nvml.iter().flat_map(|nvml| {
+            (0..nvml.device_count().unwrap_or(0)).map(|index| nvidia(nvml, index))
+        });
         of_nvidia.chain(self.amd.iter().map(amd)).collect()
     }
 }

@@ -24,7 +24,8 @@ enum Place {
 
 impl Buffer {
     pub(crate) fn new(bytes: usize, gpu: Option<&gpu::Gpu>) -> Result<Self, String> {
-        let count = i32::try_from(bytes).map_err(|_| format!("{bytes} bytes are beyond what MPI can count"))?;
+        let count = i32::try_from(bytes)
+            .map_err(|_| format!("{bytes} bytes are beyond what MPI can count"))?;
         let (address, place) = match gpu {
             Some(gpu) => {
                 let mut memory = gpu.allocate(bytes.max(1))?;
@@ -32,18 +33,28 @@ impl Buffer {
                 (memory.address(), Place::Gpu(memory))
             }
             None => {
-                let mut memory =
-                    MmapMut::map_anon(bytes.max(1)).map_err(|e| format!("cannot allocate {bytes} bytes: {e}"))?;
+                let mut memory = MmapMut::map_anon(bytes.max(1))
+                    .map_err(|e| format!("cannot allocate {bytes} bytes: {e}"))?;
                 memory.fill(0x5a);
                 (memory.as_mut_ptr().cast(), Place::Host(memory))
             }
         };
-        Ok(Self { place, address, bytes, count, datatype: u8::equivalent_datatype() })
+        Ok(Self {
+            place,
+            address,
+            bytes,
+            count,
+            datatype: u8::equivalent_datatype(),
+        })
     }
 
     /// The same memory, as doubles.
     pub fn into_doubles(self) -> Self {
-        Self { count: (self.bytes / size_of::<f64>()) as i32, datatype: f64::equivalent_datatype(), ..self }
+        Self {
+            count: (self.bytes / size_of::<f64>()) as i32,
+            datatype: f64::equivalent_datatype(),
+            ..self
+        }
     }
 
     /// Replaces the contents. `write` must set every byte.
@@ -83,7 +94,10 @@ impl Buffer {
     /// How the message from rank `sender` differs from `pattern`, if it does.
     pub fn verify(&self, pattern: Pattern, sender: usize) -> Option<String> {
         let offset = self.read(|bytes| pattern.first_difference(bytes))?;
-        Some(format!("byte {offset} of the {} from rank {sender} is wrong", self.bytes))
+        Some(format!(
+            "byte {offset} of the {} from rank {sender} is wrong",
+            self.bytes
+        ))
     }
 }
 
@@ -126,5 +140,7 @@ unsafe impl mpi::datatype::BufferMut for Buffer {}
 #[cfg(test)]
 #[test]
 fn every_page_of_a_new_buffer_has_been_written() {
-    Buffer::new(3 * 4096 + 1, None).unwrap().write(|bytes| assert!(bytes.len() > 3 * 4096 && !bytes.contains(&0)));
+    Buffer::new(3 * 4096 + 1, None)
+        .unwrap()
+        .write(|bytes| assert!(bytes.len() > 3 * 4096 && !bytes.contains(&0)));
 }

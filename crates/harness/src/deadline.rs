@@ -35,10 +35,15 @@ pub(crate) fn excused_if(is_idle: bool, wait: impl FnOnce()) {
 /// Starts the watch. It counts its own ticks, so a job that the scheduler suspends whole loses only one.
 pub(crate) fn watch(who: String) {
     std::thread::spawn(move || {
-        while IS_IDLE.load(Relaxed) || SILENT_SECONDS.fetch_add(1, Relaxed) <= LIMIT_SECONDS.load(Relaxed) {
+        while IS_IDLE.load(Relaxed)
+            || SILENT_SECONDS.fetch_add(1, Relaxed) <= LIMIT_SECONDS.load(Relaxed)
+        {
             std::thread::sleep(Duration::from_secs(1));
         }
-        let (limit, remedy) = (LIMIT_SECONDS.load(Relaxed), "a rank or link has stalled, or --deadline is too short");
+        let (limit, remedy) = (
+            LIMIT_SECONDS.load(Relaxed),
+            "a rank or link has stalled, or --deadline is too short",
+        );
         let message = format!("{who} has made no progress for {limit} s: {remedy}\n");
         let _ = std::io::Write::write_all(&mut std::io::stderr(), message.as_bytes());
         crate::abort(1)

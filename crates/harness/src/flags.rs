@@ -68,12 +68,19 @@ struct Sizes(Vec<usize>);
 impl Common {
     /// The sizes that were asked for, or else these.
     pub fn sizes_or(&self, defaults: &[usize]) -> Vec<usize> {
-        self.sizes.as_ref().map_or(defaults, |sizes| &sizes.0).to_vec()
+        self.sizes
+            .as_ref()
+            .map_or(defaults, |sizes| &sizes.0)
+            .to_vec()
     }
 
     /// The same for a bandwidth, which an empty message does not have.
     pub fn bandwidth_sizes_or(&self, default: usize) -> crate::Result<Vec<usize>> {
-        let sizes: Vec<usize> = self.sizes_or(&[default]).into_iter().filter(|&size| size > 0).collect();
+        let sizes: Vec<usize> = self
+            .sizes_or(&[default])
+            .into_iter()
+            .filter(|&size| size > 0)
+            .collect();
         if sizes.is_empty() {
             refuse!("--sizes: an empty message has no bandwidth; give a size of 1 or more");
         }
@@ -82,7 +89,12 @@ impl Common {
 
     /// How long a case runs. `default_seconds` applies when neither a time nor a count was given.
     pub fn budget(&self, default_seconds: f64) -> Budget {
-        Budget { iterations: self.iterations, warmup: self.warmup, limit: self.time, default_seconds }
+        Budget {
+            iterations: self.iterations,
+            warmup: self.warmup,
+            limit: self.time,
+            default_seconds,
+        }
     }
 
     /// The flags of these kinds that were given.
@@ -94,7 +106,11 @@ impl Common {
             ("--warmup", Shared::Pacing, self.warmup.is_some()),
             ("--time", Shared::Pacing, self.time.is_some()),
         ];
-        flags.into_iter().filter(|(_, kind, given)| *given && kinds.contains(kind)).map(|(name, ..)| name).collect()
+        flags
+            .into_iter()
+            .filter(|(_, kind, given)| *given && kinds.contains(kind))
+            .map(|(name, ..)| name)
+            .collect()
     }
 }
 
@@ -107,7 +123,10 @@ pub fn count(text: &str) -> Result<usize, &'static str> {
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|seconds| (1e-3..=1e6).contains(seconds)).ok_or("expected seconds, from 0.001 to 1000000")
+    text.parse()
+        .ok()
+        .filter(|seconds| (1e-3..=1e6).contains(seconds))
+        .ok_or("expected seconds, from 0.001 to 1000000")
 }
 
 fn sizes(list: &str) -> Result<Sizes, String> {
@@ -128,18 +147,30 @@ fn sizes(list: &str) -> Result<Sizes, String> {
 
 fn size(text: &str) -> Result<usize, String> {
     let text = text.trim();
-    let (digits, suffix) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let (digits, suffix) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit())
+            .unwrap_or(text.len()),
+    );
     let shift = match suffix.to_uppercase().as_str() {
         "" | "B" if !digits.is_empty() => 0,
         "K" | "KIB" if !digits.is_empty() => 10,
         "M" | "MIB" if !digits.is_empty() => 20,
         "G" | "GIB" if !digits.is_empty() => 30,
-        _ => return Err(format!("{text:?} is not a size: expected a whole number of bytes, or of K, M or G")),
+        _ => {
+            return Err(format!(
+                "{text:?} is not a size: expected a whole number of bytes, or of K, M or G"
+            ));
+        }
     };
-    let bytes = digits.parse::<usize>().ok().and_then(|count| count.checked_mul(1 << shift));
+    let bytes = digits
+        .parse::<usize>()
+        .ok()
+        .and_then(|count| count.checked_mul(1 << shift));
     bytes
         .filter(|&bytes| bytes <= MAX_MESSAGE_BYTES)
-        .ok_or(format!("{text} is beyond the largest message that MPI can count, {MAX_MESSAGE_BYTES} bytes"))
+        .ok_or(format!(
+            "{text} is beyond the largest message that MPI can count, {MAX_MESSAGE_BYTES} bytes"
+        ))
 }
 
 #[cfg(test)]
@@ -156,7 +187,19 @@ mod tests {
         ] {
             assert_eq!(sizes(list).unwrap().0, expected);
         }
-        for bad in ["-1", "", "1,", "K", "1.5K", "4KB", "8:1", "1:2:3", "2G", "99999999999999999999", "17179869184G"] {
+        for bad in [
+            "-1",
+            "",
+            "1,",
+            "K",
+            "1.5K",
+            "4KB",
+            "8:1",
+            "1:2:3",
+            "2G",
+            "99999999999999999999",
+            "17179869184G",
+        ] {
             assert!(sizes(bad).is_err(), "{bad}");
         }
     }
@@ -166,9 +209,15 @@ mod tests {
         let mut rng = StdRng::seed_from_u64(1);
         let alphabet: Vec<char> = "0129:,KG-é".chars().collect();
         for _ in 0..50_000 {
-            let list: String = (0..rng.random_range(0..12)).map(|_| alphabet[rng.random_range(0..10)]).collect();
+            let list: String = (0..rng.random_range(0..12))
+                .map(|_| alphabet[rng.random_range(0..10)])
+                .collect();
             if let Ok(Sizes(all)) = sizes(&list) {
-                assert!((0..all.len()).all(|i| all[i] <= MAX_MESSAGE_BYTES && !all[..i].contains(&all[i])), "{list}");
+                assert!(
+                    (0..all.len())
+                        .all(|i| all[i] <= MAX_MESSAGE_BYTES && !all[..i].contains(&all[i])),
+                    "{list}"
+                );
             }
         }
     }

@@ -18,8 +18,19 @@ pub struct Job {
 }
 
 impl Job {
-    pub(crate) fn new(world: SimpleCommunicator, seat: Seat, root: Option<Root>, started: Instant) -> Self {
-        Self { world, seat, root, started, gpu: None }
+    pub(crate) fn new(
+        world: SimpleCommunicator,
+        seat: Seat,
+        root: Option<Root>,
+        started: Instant,
+    ) -> Self {
+        Self {
+            world,
+            seat,
+            root,
+            started,
+            gpu: None,
+        }
     }
 
     /// `MPI_COMM_WORLD`.
@@ -61,7 +72,10 @@ impl Job {
     }
 
     /// Runs `assign` on rank 0, and gives each rank its own element of the answer.
-    pub fn assign<T: Wire>(&mut self, assign: impl FnOnce(&mut Root) -> Result<Vec<T>>) -> Result<T> {
+    pub fn assign<T: Wire>(
+        &mut self,
+        assign: impl FnOnce(&mut Root) -> Result<Vec<T>>,
+    ) -> Result<T> {
         let mut all = None;
         self.decide(|root| assign(root).map(|values| all = Some(values)))?;
         Ok(wire::scatter(&self.world, all))
@@ -108,7 +122,9 @@ impl Job {
             None | Some(Device::Host) => Ok(()),
             Some(Device::Auto) => refuse!("--device auto is for Sparkler; say host or gpu"),
             Some(Device::Gpu) => {
-                let gpus = self.agree(Gpus::find().map_err(|error| format!("--device gpu: no GPU: {error}")))?;
+                let gpus = self.agree(
+                    Gpus::find().map_err(|error| format!("--device gpu: no GPU: {error}")),
+                )?;
                 self.agree(gpu_aware::require(gpus.vendor()))?;
                 self.gpu = Some(self.open_gpu(gpus)?);
                 self.report(|root| root.use_gpu_buffers());
@@ -119,7 +135,10 @@ impl Job {
 
     /// Opens this rank's GPU, by its local rank among the visible ones, and records every rank's.
     pub fn open_gpu(&mut self, gpus: Gpus) -> Result<Gpu> {
-        let gpu = self.agree(gpus.open(self.seat.local_rank % gpus.count()).map_err(String::from))?;
+        let gpu = self.agree(
+            gpus.open(self.seat.local_rank % gpus.count())
+                .map_err(String::from),
+        )?;
         let Properties { name, bus_id, .. } = gpu.properties().clone();
         self.collect(&[name, bus_id], Root::record_gpus);
         Ok(gpu)
@@ -127,12 +146,20 @@ impl Job {
 
     /// `count` buffers of `bytes` each, which may differ between ranks.
     pub fn buffers(&self, count: usize, bytes: usize) -> Result<Vec<Buffer>> {
-        self.agree((0..count).map(|_| Buffer::new(bytes, self.gpu.as_ref())).collect())
+        self.agree(
+            (0..count)
+                .map(|_| Buffer::new(bytes, self.gpu.as_ref()))
+                .collect(),
+        )
     }
 
     /// Runs `work` on the ranks that have a `part`, while the rest sleep. Every rank gets the team's first's result.
     pub fn with_team<P, T: Wire>(&self, part: Option<P>, work: impl FnOnce(&Team, P) -> T) -> T {
-        let color = if part.is_some() { Color::with_value(0) } else { Color::undefined() };
+        let color = if part.is_some() {
+            Color::with_value(0)
+        } else {
+            Color::undefined()
+        };
         let team = self.world.split_by_color(color).map(Team::new);
         let result = team.as_ref().zip(part).map(|(team, part)| work(team, part));
         self.rest(result.is_none());

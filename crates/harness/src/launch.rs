@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 /// (launcher, its variable for the job's size, its variable for the rank). An inner launcher comes before an outer.
 const LAUNCHERS: [(&str, &str, &str); 4] = [
-    ("mpirun (Open MPI)", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
+    (
+        "mpirun (Open MPI)",
+        "OMPI_COMM_WORLD_SIZE",
+        "OMPI_COMM_WORLD_RANK",
+    ),
     ("jsrun", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_RANK"),
     ("mpiexec (PMI)", "PMI_SIZE", "PMI_RANK"),
     ("srun", "SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
@@ -16,11 +20,18 @@ pub struct Launch(BTreeMap<String, String>);
 impl Launch {
     pub fn capture() -> Self {
         let text = |value: std::ffi::OsString| value.to_string_lossy().into_owned();
-        Self(std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect())
+        Self(
+            std::env::vars_os()
+                .map(|(name, value)| (text(name), text(value)))
+                .collect(),
+        )
     }
 
     fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.0
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     fn number(&self, name: &str) -> Option<usize> {
@@ -28,14 +39,19 @@ impl Launch {
     }
 
     fn innermost(&self) -> Option<(&'static str, &'static str, &'static str)> {
-        LAUNCHERS.into_iter().find(|(_, size, _)| self.number(size).is_some())
+        LAUNCHERS
+            .into_iter()
+            .find(|(_, size, _)| self.number(size).is_some())
     }
 
     /// Whether srun started this very process. Other launchers copy the batch host's Slurm variables to every node.
     pub fn by_srun(&self, rank: usize, size: usize) -> bool {
-        let other =
-            ["OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "PALS_RANKID"].iter().any(|name| self.get(name).is_some());
-        !other && self.number("SLURM_PROCID") == Some(rank) && self.number("SLURM_STEP_NUM_TASKS") == Some(size)
+        let other = ["OMPI_COMM_WORLD_SIZE", "MPI_LOCALNRANKS", "PALS_RANKID"]
+            .iter()
+            .any(|name| self.get(name).is_some());
+        !other
+            && self.number("SLURM_PROCID") == Some(rank)
+            && self.number("SLURM_STEP_NUM_TASKS") == Some(size)
     }
 
     pub fn launcher(&self, rank: usize, size: usize) -> &'static str {
@@ -50,18 +66,29 @@ impl Launch {
     /// For a process that is a world of one: the variable that says more were started, its value, and our rank there.
     pub fn larger_job(&self) -> Option<(&'static str, usize, usize)> {
         let (_, size, rank) = self.innermost()?;
-        Some((size, self.number(size).filter(|&size| size > 1)?, self.number(rank).unwrap_or(0)))
+        Some((
+            size,
+            self.number(size).filter(|&size| size > 1)?,
+            self.number(rank).unwrap_or(0),
+        ))
     }
 
     /// The name that the environment gives this rank's node, and the variable that it is from.
     pub fn host(&self, by_srun: bool) -> Option<(&str, &'static str)> {
-        let names = ["SHAKEDOWN_HOST"].into_iter().chain(by_srun.then_some("SLURMD_NODENAME"));
-        names.into_iter().find_map(|name| Some((self.get(name)?, name)))
+        let names = ["SHAKEDOWN_HOST"]
+            .into_iter()
+            .chain(by_srun.then_some("SLURMD_NODENAME"));
+        names
+            .into_iter()
+            .find_map(|name| Some((self.get(name)?, name)))
     }
 
     /// `SLURM_TOPOLOGY_ADDR` and its pattern.
     pub fn slurm_address(&self, by_srun: bool) -> Option<[String; 2]> {
-        let address = [self.get("SLURM_TOPOLOGY_ADDR")?, self.get("SLURM_TOPOLOGY_ADDR_PATTERN")?];
+        let address = [
+            self.get("SLURM_TOPOLOGY_ADDR")?,
+            self.get("SLURM_TOPOLOGY_ADDR_PATTERN")?,
+        ];
         by_srun.then(|| address.map(str::to_owned))
     }
 
@@ -79,8 +106,14 @@ mod tests {
     use super::*;
 
     fn launch(variables: &str) -> Launch {
-        let pairs = variables.split_whitespace().filter_map(|pair| pair.split_once('='));
-        Launch(pairs.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+        let pairs = variables
+            .split_whitespace()
+            .filter_map(|pair| pair.split_once('='));
+        Launch(
+            pairs
+                .map(|(name, value)| (name.to_owned(), value.to_owned()))
+                .collect(),
+        )
     }
 
     const STEP: &str = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURMD_NODENAME=n7 \
@@ -97,23 +130,38 @@ mod tests {
         ] {
             let launch = launch(&format!("{STEP} {more}"));
             let by_srun = launch.by_srun(rank, 2);
-            assert_eq!(launch.host(by_srun), believed.then_some(("n7", "SLURMD_NODENAME")), "{more}");
+            assert_eq!(
+                launch.host(by_srun),
+                believed.then_some(("n7", "SLURMD_NODENAME")),
+                "{more}"
+            );
             assert_eq!(launch.slurm_address(by_srun).is_some(), believed);
         }
-        assert_eq!(launch(&format!("{STEP} SHAKEDOWN_HOST=box")).host(true), Some(("box", "SHAKEDOWN_HOST")));
+        assert_eq!(
+            launch(&format!("{STEP} SHAKEDOWN_HOST=box")).host(true),
+            Some(("box", "SHAKEDOWN_HOST"))
+        );
     }
 
     #[test]
     fn the_innermost_launcher_gives_the_size() {
-        assert_eq!(launch(STEP).larger_job(), Some(("SLURM_STEP_NUM_TASKS", 2, 1)));
-        assert_eq!(launch(&format!("{STEP} OMPI_COMM_WORLD_SIZE=1")).larger_job(), None);
+        assert_eq!(
+            launch(STEP).larger_job(),
+            Some(("SLURM_STEP_NUM_TASKS", 2, 1))
+        );
+        assert_eq!(
+            launch(&format!("{STEP} OMPI_COMM_WORLD_SIZE=1")).larger_job(),
+            None
+        );
         assert_eq!(launch("SLURM_NTASKS=8").larger_job(), None);
     }
 
     #[test]
     fn only_known_settings_are_recorded() {
-        let all =
-            "UCX_TLS=rc AWS_SECRET=x HOME=/ FI_PROVIDER=cxi NCCL_NET_TOKEN=x OMPI_MCA_orte_precondition_transports=x";
-        assert_eq!(Vec::from_iter(launch(all).settings().into_keys()), ["FI_PROVIDER", "UCX_TLS"]);
+        let all = "UCX_TLS=rc AWS_SECRET=x HOME=/ FI_PROVIDER=cxi NCCL_NET_TOKEN=x OMPI_MCA_orte_precondition_transports=x";
+        assert_eq!(
+            Vec::from_iter(launch(all).settings().into_keys()),
+            ["FI_PROVIDER", "UCX_TLS"]
+        );
     }
 }

@@ -43,7 +43,10 @@ impl Pattern {
     /// The offset of the first byte that differs from the pattern.
     pub fn first_difference(self, bytes: &[u8]) -> Option<usize> {
         (0..).zip(bytes.chunks(8)).find_map(|(index, chunk)| {
-            let wrong = chunk.iter().zip(self.word(index)).position(|(&found, expected)| found != expected)?;
+            let wrong = chunk
+                .iter()
+                .zip(self.word(index))
+                .position(|(&found, expected)| found != expected)?;
             Some(8 * index as usize + wrong)
         })
     }

@@ -33,22 +33,44 @@ impl Root {
     ) -> Result<Self> {
         let size = census.layout.size();
         if size < program.min_ranks {
-            refuse!("needs {} ranks or more, and has {size}; start it with mpirun -n or srun -n", program.min_ranks);
+            refuse!(
+                "needs {} ranks or more, and has {size}; start it with mpirun -n or srun -n",
+                program.min_ranks
+            );
         }
         let destination = flags.json.as_deref().map(|path| {
-            Destination::new(path).map_err(|error| Refusal(format!("cannot write --json {}: {error}", path.display())))
+            Destination::new(path).map_err(|error| {
+                Refusal(format!("cannot write --json {}: {error}", path.display()))
+            })
         });
         let destination = destination.transpose()?;
         let mut record = Record::new(program.name, describe_job(command, launch, &census));
         record.warnings = census.warnings(program.threaded);
-        record.warnings.extend(flags.given(program.ignores).iter().map(|flag| format!("{flag} has no effect here")));
+        record.warnings.extend(
+            flags
+                .given(program.ignores)
+                .iter()
+                .map(|flag| format!("{flag} has no effect here")),
+        );
 
-        let inputs =
-            if program.ignores.contains(&Shared::Placement) { Inputs::default() } else { inputs(flags, &census) };
+        let inputs = if program.ignores.contains(&Shared::Placement) {
+            Inputs::default()
+        } else {
+            inputs(flags, &census)
+        };
         let site = Site::open(census.layout, &inputs)?;
         record.topology = describe_topology(&site);
-        record.warnings.extend(site.topology().warnings.iter().cloned());
-        Ok(Self { site, record, program, machines: census.machines, destination, warnings_shown: 0 })
+        record
+            .warnings
+            .extend(site.topology().warnings.iter().cloned());
+        Ok(Self {
+            site,
+            record,
+            program,
+            machines: census.machines,
+            destination,
+            warnings_shown: 0,
+        })
     }
 
     /// The job's ranks and nodes.
@@ -75,12 +97,15 @@ impl Root {
 
     /// Prints a line on stderr.
     pub fn tell(&self, message: impl Display) {
-        let _ = std::io::stderr().write_all(format!("{}: {message}\n", self.program.name).as_bytes());
+        let _ =
+            std::io::stderr().write_all(format!("{}: {message}\n", self.program.name).as_bytes());
     }
 
     /// Records a warning, which also goes to stderr.
     pub fn warn(&mut self, warning: impl Into<Option<String>>) {
-        let fresh = warning.into().filter(|warning| !self.record.warnings.contains(warning));
+        let fresh = warning
+            .into()
+            .filter(|warning| !self.record.warnings.contains(warning));
         self.record.warnings.extend(fresh);
     }
 
@@ -89,20 +114,29 @@ impl Root {
         self.warn(warning.clone());
         if let Some(warning) = &warning {
             let all = self.record.details.entry("cautions").or_insert(json!([]));
-            all.as_array_mut().expect("it was made a list").push(json!(warning));
+            all.as_array_mut()
+                .expect("it was made a list")
+                .push(json!(warning));
         }
-        warning.into_iter().for_each(|warning| self.note(format_args!("warning: {warning}")));
+        warning
+            .into_iter()
+            .for_each(|warning| self.note(format_args!("warning: {warning}")));
     }
 
     /// Records that a case cannot run in this job.
     pub fn skip(&mut self, case: &str, reason: &str) {
         self.note(format_args!("{case}: skipped: {reason}"));
-        self.record.skipped.push(Skipped { case: case.to_owned(), reason: reason.to_owned() });
+        self.record.skipped.push(Skipped {
+            case: case.to_owned(),
+            reason: reason.to_owned(),
+        });
     }
 
     /// Records the outcome of a check. A failure is printed, and makes the exit status 1.
     pub fn check(&mut self, name: &str, failure: Option<String>) {
-        failure.iter().for_each(|failure| self.tell(format_args!("{name} check FAILED: {failure}")));
+        failure
+            .iter()
+            .for_each(|failure| self.tell(format_args!("{name} check FAILED: {failure}")));
         self.record.check(name, failure);
     }
 
@@ -115,14 +149,20 @@ impl Root {
 
     /// Says which of these figures did not settle to ±1%, if any.
     pub fn note_unsteady(&mut self, figures: &[Measurement]) {
-        let unsteady = figures.iter().filter_map(|figure| Some((figure, figure.stats.as_ref().filter(|s| !s.steady)?)));
+        let unsteady = figures
+            .iter()
+            .filter_map(|figure| Some((figure, figure.stats.as_ref().filter(|s| !s.steady)?)));
         match (unsteady.collect::<Vec<_>>().as_slice(), figures.len()) {
             ([], _) => {}
             ([(figure, stats)], 1) => {
-                let interval = stats.ci95.map_or("too few batches for an interval".to_owned(), |[low, high]| {
-                    format!("95% interval {low:.4} to {high:.4} {}", figure.unit)
-                });
-                self.note(format_args!("not steady to 1% after {} iterations: {interval}", stats.iterations));
+                let interval = stats.ci95.map_or(
+                    "too few batches for an interval".to_owned(),
+                    |[low, high]| format!("95% interval {low:.4} to {high:.4} {}", figure.unit),
+                );
+                self.note(format_args!(
+                    "not steady to 1% after {} iterations: {interval}",
+                    stats.iterations
+                ));
             }
             (some, all) => {
                 self.note(format_args!(
@@ -136,16 +176,27 @@ impl Root {
     /// Says that a job on one node measures no network, if it is one.
     pub fn note_shared_memory(&mut self) {
         if let [host] = self.layout().hosts() {
-            let note =
-                format!("one node: this is shared memory between two groups of ranks on {host}, not the network");
+            let note = format!(
+                "one node: this is shared memory between two groups of ranks on {host}, not the network"
+            );
             self.note(note);
-            self.record.details.insert("shared_memory".to_owned(), json!(true));
+            self.record
+                .details
+                .insert("shared_memory".to_owned(), json!(true));
         }
     }
 
     /// Refuses a case whose ranks, with these needs, would not fit their machine's memory.
-    pub fn require_memory(&self, purpose: &str, bytes_of_rank: impl Fn(usize) -> u128) -> Result<()> {
-        for Machine { ranks, available_bytes } in &self.machines {
+    pub fn require_memory(
+        &self,
+        purpose: &str,
+        bytes_of_rank: impl Fn(usize) -> u128,
+    ) -> Result<()> {
+        for Machine {
+            ranks,
+            available_bytes,
+        } in &self.machines
+        {
             let needed: u128 = ranks.iter().map(|&rank| bytes_of_rank(rank)).sum();
             if needed > u128::from(*available_bytes) {
                 let hosts = hostlist::brief(self.layout().hosts_of(ranks.iter().copied()));
@@ -162,20 +213,30 @@ impl Root {
     /// Records each rank's GPU, as its name and PCI address, and warns of ranks that share one.
     pub(crate) fn record_gpus(&mut self, gpus: Vec<[String; 2]>) {
         let (layout, mut taken) = (self.site.layout(), std::collections::HashSet::new());
-        let sharing = (0..gpus.len()).filter(|&rank| !taken.insert((layout.node_of(rank), &gpus[rank][1])));
+        let sharing =
+            (0..gpus.len()).filter(|&rank| !taken.insert((layout.node_of(rank), &gpus[rank][1])));
         let hosts = hostlist::brief(layout.hosts_of(sharing));
-        self.warn((!hosts.is_empty()).then(|| format!("ranks share a GPU on {hosts}; start one rank for each GPU")));
+        self.warn(
+            (!hosts.is_empty())
+                .then(|| format!("ranks share a GPU on {hosts}; start one rank for each GPU")),
+        );
         let describe = |[name, bus_id]: &[String; 2]| json!({"name": name, "bus_id": bus_id});
-        self.record.details.insert("gpus".to_owned(), gpus.iter().map(describe).collect());
+        self.record
+            .details
+            .insert("gpus".to_owned(), gpus.iter().map(describe).collect());
     }
 
     pub(crate) fn use_gpu_buffers(&mut self) {
         self.note("buffers are in GPU memory");
-        self.record.details.insert("device".to_owned(), json!("gpu"));
+        self.record
+            .details
+            .insert("device".to_owned(), json!("gpu"));
     }
 
     fn show_warnings(&mut self) {
-        self.record.warnings[self.warnings_shown..].iter().for_each(|text| self.tell(format_args!("warning: {text}")));
+        self.record.warnings[self.warnings_shown..]
+            .iter()
+            .for_each(|text| self.tell(format_args!("warning: {text}")));
         self.warnings_shown = self.record.warnings.len();
     }
 
@@ -194,7 +255,9 @@ impl Root {
         self.show_warnings();
         if let Some(destination) = &self.destination {
             let path = destination.path().display();
-            destination.write(&self.record).map_err(|error| Refusal(format!("cannot write --json {path}: {error}")))?;
+            destination
+                .write(&self.record)
+                .map_err(|error| Refusal(format!("cannot write --json {path}: {error}")))?;
         }
         Ok(self.record.passed())
     }
@@ -204,12 +267,19 @@ fn inputs(flags: &Common, census: &Census) -> Inputs {
     let address = |node: usize| {
         let report = &census.reports[census.layout.ranks_on(node)[0]];
         let [address, pattern] = report.slurm_address.clone()?;
-        Some(SlurmAddress { host: report.host.clone(), address, pattern })
+        Some(SlurmAddress {
+            host: report.host.clone(),
+            address,
+            pattern,
+        })
     };
     Inputs {
         placement: flags.placement.clone().or_else(getranks::default_placement),
         topology: flags.topology.clone(),
-        slurm: (0..census.layout.nodes()).map(address).collect::<Option<_>>().unwrap_or_default(),
+        slurm: (0..census.layout.nodes())
+            .map(address)
+            .collect::<Option<_>>()
+            .unwrap_or_default(),
     }
 }
 
@@ -217,12 +287,18 @@ fn describe_job(command: Vec<String>, launch: &Launch, census: &Census) -> recor
     let layout = &census.layout;
     let version = mpi::environment::library_version().unwrap_or_default();
     let version = version.split([',', '\n', '\0']).next().unwrap_or_default();
-    let sources =
-        std::collections::BTreeSet::from_iter(census.reports.iter().map(|report| report.host_source.as_str()));
+    let sources = std::collections::BTreeSet::from_iter(
+        census
+            .reports
+            .iter()
+            .map(|report| report.host_source.as_str()),
+    );
     record::Job {
         ranks: layout.size(),
         hosts: layout.hosts().to_vec(),
-        ranks_per_host: (0..layout.nodes()).map(|node| layout.ranks_on(node).len()).collect(),
+        ranks_per_host: (0..layout.nodes())
+            .map(|node| layout.ranks_on(node).len())
+            .collect(),
         host_source: Vec::from_iter(sources).join(", "),
         mpi: version.split_whitespace().collect::<Vec<_>>().join(" "),
 
@@ -236,9 +312,22 @@ fn describe_job(command: Vec<String>, launch: &Launch, census: &Census) -> recor
 
 fn describe_topology(site: &Site) -> record::Topology {
     let topology = site.topology();
-    let files = [("file", topology.file.as_deref()), ("placement", site.placement_file())];
-    let files = files.into_iter().filter_map(|(key, path)| Some((key, json!(path?.to_string_lossy()))));
-    let switches = topology.is_known().then(|| ("switches", json!(topology.fabric.switches())));
-    let details = files.chain(switches).map(|(key, value)| (key.to_owned(), value)).collect();
-    record::Topology { source: topology.source.to_owned(), details }
+    let files = [
+        ("file", topology.file.as_deref()),
+        ("placement", site.placement_file()),
+    ];
+    let files = files
+        .into_iter()
+        .filter_map(|(key, path)| Some((key, json!(path?.to_string_lossy()))));
+    let switches = topology
+        .is_known()
+        .then(|| ("switches", json!(topology.fabric.switches())));
+    let details = files
+        .chain(switches)
+        .map(|(key, value)| (key.to_owned(), value))
+        .collect();
+    record::Topology {
+        source: topology.source.to_owned(),
+        details,
+    }
 }

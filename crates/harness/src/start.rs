@@ -35,16 +35,29 @@ pub struct Program {
 impl Program {
     /// A benchmark of communication between single-threaded ranks.
     pub const fn network(name: &'static str, about: &'static str) -> Self {
-        Self { name, about, min_ranks: 2, threaded: false, has_watchdog: false, ignores: &[] }
+        Self {
+            name,
+            about,
+            min_ranks: 2,
+            threaded: false,
+            has_watchdog: false,
+            ignores: &[],
+        }
     }
 }
 
 /// Runs a program on every rank, with its own flags `F`, and returns the exit status that all ranks share.
-pub fn main<F: Args>(program: Program, run: impl FnOnce(&mut Job, &Common, &F) -> Result<()>) -> ExitCode {
+pub fn main<F: Args>(
+    program: Program,
+    run: impl FnOnce(&mut Job, &Common, &F) -> Result<()>,
+) -> ExitCode {
     let launch = Launch::capture();
     // Asking for threads makes some MPI libraries take locks in every call, so only those who need them ask.
-    let level =
-        if program.threaded || program.has_watchdog { mpi::Threading::Funneled } else { mpi::Threading::Single };
+    let level = if program.threaded || program.has_watchdog {
+        mpi::Threading::Funneled
+    } else {
+        mpi::Threading::Single
+    };
     let (universe, _) = mpi::initialize_with_threading(level).expect("MPI starts once");
     let world = universe.world();
     end_job_on_panic(program.name, world.rank());
@@ -63,13 +76,19 @@ pub fn main<F: Args>(program: Program, run: impl FnOnce(&mut Job, &Common, &F) -
         return ExitCode::from(REFUSED);
     }
 
-    deadline::watch(format!("{}: rank {} on {}", program.name, world.rank(), machine::host_name()));
+    deadline::watch(format!(
+        "{}: rank {} on {}",
+        program.name,
+        world.rank(),
+        machine::host_name()
+    ));
     let arguments: Vec<OsString> = wire::broadcast(&world, 0, Some(std::env::args_os().collect()));
     let outcome = match parse::<F>(program, &arguments) {
-        Ok((common, own)) => open(program, universe.world(), &launch, &common, &arguments).and_then(|mut job| {
-            run(&mut job, &common, &own)?;
-            job.decide(Root::finish)
-        }),
+        Ok((common, own)) => open(program, universe.world(), &launch, &common, &arguments)
+            .and_then(|mut job| {
+                run(&mut job, &common, &own)?;
+                job.decide(Root::finish)
+            }),
         Err(error) => {
             if world.rank() == 0 {
                 let _ = error.print();
@@ -103,16 +122,31 @@ pub fn abort(status: i32) -> ! {
 fn end_job_on_panic(program: &'static str, rank: i32) {
     std::panic::set_hook(Box::new(move |panic| {
         use std::io::Write;
-        let _ = writeln!(std::io::stderr(), "{program}: rank {rank} on {} {panic}", machine::host_name());
+        let _ = writeln!(
+            std::io::stderr(),
+            "{program}: rank {rank} on {} {panic}",
+            machine::host_name()
+        );
         SimpleCommunicator::world().abort(PANICKED)
     }));
 }
 
-fn parse<F: Args>(program: Program, arguments: &[OsString]) -> std::result::Result<(Common, F), clap::Error> {
+fn parse<F: Args>(
+    program: Program,
+    arguments: &[OsString],
+) -> std::result::Result<(Common, F), clap::Error> {
     let command = Common::augment_args(F::augment_args(clap::Command::new(program.name)));
-    let command = command.version(env!("CARGO_PKG_VERSION")).about(program.about).long_about(None);
-    let matches = command.args_override_self(true).try_get_matches_from(arguments)?;
-    Ok((FromArgMatches::from_arg_matches(&matches)?, F::from_arg_matches(&matches)?))
+    let command = command
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(program.about)
+        .long_about(None);
+    let matches = command
+        .args_override_self(true)
+        .try_get_matches_from(arguments)?;
+    Ok((
+        FromArgMatches::from_arg_matches(&matches)?,
+        F::from_arg_matches(&matches)?,
+    ))
 }
 
 fn open(
@@ -126,7 +160,9 @@ fn open(
     world.barrier();
     let started = std::time::Instant::now();
     let by_srun = launch.by_srun(world.rank() as usize, world.size() as usize);
-    let named = launch.host(by_srun).map(|(host, source)| (host.to_owned(), source));
+    let named = launch
+        .host(by_srun)
+        .map(|(host, source)| (host.to_owned(), source));
     let (host, host_source) = named.unwrap_or_else(|| (machine::host_name(), "hostname"));
     let report = Report {
         host,
@@ -138,8 +174,13 @@ fn open(
     };
     let census = wire::gather(&world, &report).map(Census::new);
     let seat = wire::scatter(&world, census.as_ref().map(Census::seats));
-    let command = arguments.iter().map(|argument| argument.to_string_lossy().into_owned()).collect();
-    let root = census.map(|census| Root::open(program, flags, command, launch, census)).transpose();
+    let command = arguments
+        .iter()
+        .map(|argument| argument.to_string_lossy().into_owned())
+        .collect();
+    let root = census
+        .map(|census| Root::open(program, flags, command, launch, census))
+        .transpose();
     wire::rest(&world);
     match wire::first(&world, root.as_ref().err().cloned()) {
         Some(refusal) => Err(refusal),

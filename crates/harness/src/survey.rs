@@ -33,8 +33,16 @@ impl Survey {
         root.note_shared_memory();
         let (layout, star) = (root.layout(), self.star());
         if layout.nodes() > 1 {
-            let neighbors = hostlist::brief(star.neighbors.iter().take(4).map(|ranks| layout.host_of(ranks[0])));
-            let note = format!("reference {}; first neighbours {neighbors}", layout.host_of(star.reference[0]));
+            let neighbors = hostlist::brief(
+                star.neighbors
+                    .iter()
+                    .take(4)
+                    .map(|ranks| layout.host_of(ranks[0])),
+            );
+            let note = format!(
+                "reference {}; first neighbours {neighbors}",
+                layout.host_of(star.reference[0])
+            );
             root.note(note);
         }
     }
@@ -44,7 +52,9 @@ impl Survey {
         let star = self.star();
         figure.hosts = root.layout().hosts_of(pairs.iter().flatten().copied());
         let by_hand = star.reference_by_hand || star.neighbors_by_hand;
-        figure.details.extend(fields! {"switch_population": star.switch_population, "by_hand": by_hand});
+        figure
+            .details
+            .extend(fields! {"switch_population": star.switch_population, "by_hand": by_hand});
     }
 
     /// Measures with each node in turn as the reference. Rank 0 gets the figures.
@@ -55,13 +65,17 @@ impl Survey {
         mut measure: impl FnMut(&mut Job, &Self, Budget) -> Result<Measurement>,
     ) -> Result<Vec<Measurement>> {
         let nodes = job.decide(|root| Ok(root.layout().nodes()))?;
-        let budget = common.budget((SURVEY_SECONDS / nodes as f64).clamp(*NODE_SECONDS.start(), *NODE_SECONDS.end()));
+        let budget = common.budget(
+            (SURVEY_SECONDS / nodes as f64).clamp(*NODE_SECONDS.start(), *NODE_SECONDS.end()),
+        );
         let mut figures = Vec::new();
         for node in 0..nodes {
             job.report(|root| self.0 = Some(root.site.star_at(node)));
             let mut figure = measure(job, self, budget)?;
             job.report(|_| {
-                figure.params.insert("reference".to_owned(), json!(figure.hosts[0]));
+                figure
+                    .params
+                    .insert("reference".to_owned(), json!(figure.hosts[0]));
                 figures.push(figure);
             });
         }
@@ -74,14 +88,19 @@ pub fn publish(root: &mut Root, figures: Vec<Measurement>, metric: &str, suffix:
     let mut groups: BTreeMap<[Option<u64>; 2], Vec<&Measurement>> = BTreeMap::new();
     for figure in &figures {
         groups
-            .entry([&figure.params["ppn"], &figure.details["switch_population"]].map(|n| n.as_u64()))
+            .entry(
+                [&figure.params["ppn"], &figure.details["switch_population"]].map(|n| n.as_u64()),
+            )
             .or_default()
             .push(figure);
     }
     for (key, mut group) in groups {
         group.sort_by(|a, b| a.value.total_cmp(&b.value));
-        let ([ppn, population], least, greatest) =
-            (key.map(Option::unwrap_or_default), group[0], group[group.len() - 1]);
+        let ([ppn, population], least, greatest) = (
+            key.map(Option::unwrap_or_default),
+            group[0],
+            group[group.len() - 1],
+        );
         root.line(format_args!(
             "ppn = {ppn}: Aries {population}: nodes {}: min/max {metric}  {:.6} / {:.6}{suffix}",
             group.len(),
@@ -89,7 +108,10 @@ pub fn publish(root: &mut Root, figures: Vec<Measurement>, metric: &str, suffix:
             greatest.value
         ));
         if group.len() > 1 {
-            root.note(format_args!("least at {}, greatest at {}", least.hosts[0], greatest.hosts[0]));
+            root.note(format_args!(
+                "least at {}, greatest at {}",
+                least.hosts[0], greatest.hosts[0]
+            ));
         }
     }
     root.note_unsteady(&figures);

@@ -30,14 +30,25 @@ impl<'a> Window<'a> {
         message: &'a Buffer,
         to: impl Iterator<Item = usize>,
     ) -> Self {
-        let receives: Vec<_> = from.map(|(rank, buffer)| (buffer.pointer_mut(), buffer.count(), rank as i32)).collect();
-        let sends: Vec<_> = to.map(|rank| (message.pointer(), message.count(), rank as i32)).collect();
+        let receives: Vec<_> = from
+            .map(|(rank, buffer)| (buffer.pointer_mut(), buffer.count(), rank as i32))
+            .collect();
+        let sends: Vec<_> = to
+            .map(|rank| (message.pointer(), message.count(), rank as i32))
+            .collect();
         let count = receives.len() + sends.len();
         assert!(i32::try_from(count).is_ok(), "MPI can count the requests");
         // SAFETY: the constant is set when the program loads, and never written.
         let requests = vec![unsafe { ffi::RSMPI_REQUEST_NULL }; count];
         let datatype = message.as_datatype().as_raw();
-        Self { comm: comm.as_raw(), datatype, receives, sends, requests, borrows: PhantomData }
+        Self {
+            comm: comm.as_raw(),
+            datatype,
+            receives,
+            sends,
+            requests,
+            borrows: PhantomData,
+        }
     }
 
     /// Posts every receive, then every send, and waits for them all.
@@ -53,7 +64,11 @@ impl<'a> Window<'a> {
             for (&(buffer, count, rank), request) in self.sends.iter().zip(sending) {
                 ffi::MPI_Isend(buffer, count, self.datatype, rank, TAG, self.comm, request);
             }
-            ffi::MPI_Waitall(self.requests.len() as i32, self.requests.as_mut_ptr(), ffi::RSMPI_STATUSES_IGNORE);
+            ffi::MPI_Waitall(
+                self.requests.len() as i32,
+                self.requests.as_mut_ptr(),
+                ffi::RSMPI_STATUSES_IGNORE,
+            );
         }
     }
 }

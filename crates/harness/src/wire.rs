@@ -24,18 +24,24 @@ fn count(bytes: &[u8]) -> i32 {
 }
 
 fn offsets(counts: &[i32]) -> Vec<i32> {
-    let advance = |next: &mut i32, count: &i32| Some(std::mem::replace(next, next.checked_add(*count)?));
+    let advance =
+        |next: &mut i32, count: &i32| Some(std::mem::replace(next, next.checked_add(*count)?));
     counts.iter().scan(0, advance).collect()
 }
 
 /// Gives every rank the value that rank `from` has.
 pub fn broadcast<T: Wire>(comm: &SimpleCommunicator, from: i32, value: Option<T>) -> T {
-    let mut bytes = value.as_ref().filter(|_| comm.rank() == from).map(encode).unwrap_or_default();
+    let mut bytes = value
+        .as_ref()
+        .filter(|_| comm.rank() == from)
+        .map(encode)
+        .unwrap_or_default();
     let mut length = count(&bytes);
     comm.process_at_rank(from).broadcast_into(&mut length);
     bytes.resize(length as usize, 0);
     // As characters, so that tools which watch the benchmarks' bytes can tell control traffic apart.
-    comm.process_at_rank(from).broadcast_into::<[i8]>(bytemuck::cast_slice_mut(&mut bytes));
+    comm.process_at_rank(from)
+        .broadcast_into::<[i8]>(bytemuck::cast_slice_mut(&mut bytes));
     crate::deadline::progress();
     decode(&bytes)
 }
@@ -50,9 +56,21 @@ pub fn gather<T: Wire>(comm: &SimpleCommunicator, value: &T) -> Option<Vec<T>> {
     }
     let mut counts = vec![0; comm.size() as usize];
     root.gather_into_root(&count(&bytes), &mut counts[..]);
-    let (starts, mut all) = (offsets(&counts), vec![0_u8; counts.iter().map(|&count| count as usize).sum()]);
-    root.gather_varcount_into_root(&bytes[..], &mut PartitionMut::new(&mut all[..], &counts[..], &starts[..]));
-    Some(starts.iter().zip(counts).map(|(&start, count)| decode(&all[start as usize..][..count as usize])).collect())
+    let (starts, mut all) = (
+        offsets(&counts),
+        vec![0_u8; counts.iter().map(|&count| count as usize).sum()],
+    );
+    root.gather_varcount_into_root(
+        &bytes[..],
+        &mut PartitionMut::new(&mut all[..], &counts[..], &starts[..]),
+    );
+    Some(
+        starts
+            .iter()
+            .zip(counts)
+            .map(|(&start, count)| decode(&all[start as usize..][..count as usize]))
+            .collect(),
+    )
 }
 
 /// Gives each rank its own of the values that rank 0 has.
@@ -64,7 +82,11 @@ pub fn scatter<T: Wire>(comm: &SimpleCommunicator, values: Option<Vec<T>>) -> T 
         root.scatter_varcount_into(&mut own[..]);
         return decode(&own);
     };
-    assert_eq!(values.len(), comm.size() as usize, "there is one value for each rank");
+    assert_eq!(
+        values.len(),
+        comm.size() as usize,
+        "there is one value for each rank"
+    );
     let encoded: Vec<Vec<u8>> = values.iter().map(encode).collect();
     let counts: Vec<i32> = encoded.iter().map(|bytes| count(bytes)).collect();
     root.scatter_into_root(&counts[..], &mut length);
@@ -78,7 +100,14 @@ pub fn scatter<T: Wire>(comm: &SimpleCommunicator, values: Option<Vec<T>>) -> T 
 
 /// The value of the lowest rank that has one, on every rank.
 pub fn first<T: Wire>(comm: &SimpleCommunicator, value: Option<T>) -> Option<T> {
-    let (own, mut lowest) = (if value.is_some() { comm.rank() } else { i32::MAX }, 0);
+    let (own, mut lowest) = (
+        if value.is_some() {
+            comm.rank()
+        } else {
+            i32::MAX
+        },
+        0,
+    );
     comm.all_reduce_into(&own, &mut lowest, mpi::collective::SystemOperation::min());
     crate::deadline::progress();
     (lowest != i32::MAX).then(|| broadcast(comm, lowest, value))

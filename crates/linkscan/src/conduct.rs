@@ -39,9 +39,20 @@ pub fn serve(control: &SimpleCommunicator, probe: &mut Probe) {
             WAIT => continue,
             _ => {}
         }
-        let Figures { latency_us, gbytes_per_s: [there, back], is_corrupt } =
-            probe.measure(peer as usize, is_first == 1);
-        root.send(&[place.into(), latency_us, there, back, u8::from(is_corrupt).into()][..]);
+        let Figures {
+            latency_us,
+            gbytes_per_s: [there, back],
+            is_corrupt,
+        } = probe.measure(peer as usize, is_first == 1);
+        root.send(
+            &[
+                place.into(),
+                latency_us,
+                there,
+                back,
+                u8::from(is_corrupt).into(),
+            ][..],
+        );
     }
 }
 
@@ -59,7 +70,8 @@ pub struct Conductor<'a> {
 impl Conductor<'_> {
     /// Measures disjoint pairs of ranks at once.
     pub fn measure(&mut self, pairs: &[[usize; 2]]) -> Vec<Figures> {
-        let (mut figures, mut unheard) = (vec![Figures::default(); pairs.len()], vec![2; pairs.len()]);
+        let (mut figures, mut unheard) =
+            (vec![Figures::default(); pairs.len()], vec![2; pairs.len()]);
         if pairs.len() == 1 && self.reassured.elapsed() > SILENCE {
             self.tell_all(WAIT);
             self.reassured = Instant::now();
@@ -107,6 +119,10 @@ impl Conductor<'_> {
 
     fn tell_all(&self, word: i32) {
         let others = self.ranks.iter().filter(|&&rank| rank != 0);
-        others.for_each(|&rank| self.control.process_at_rank(rank as i32).send(&[word, 0, 0][..]));
+        others.for_each(|&rank| {
+            self.control
+                .process_at_rank(rank as i32)
+                .send(&[word, 0, 0][..])
+        });
     }
 }

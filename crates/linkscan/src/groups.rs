@@ -24,19 +24,25 @@ impl Groups {
     /// The groups by bandwidth or else by latency, if a whole scan shows any.
     pub(crate) fn find(scan: &Scan, tolerance: f64) -> Option<Self> {
         let by = |metric| Self::by(scan, metric, tolerance);
-        (scan.is_whole() && scan.nodes() >= 4).then(|| by(Metric::Bandwidth).or_else(|| by(Metric::Latency)))?
+        (scan.is_whole() && scan.nodes() >= 4)
+            .then(|| by(Metric::Bandwidth).or_else(|| by(Metric::Latency)))?
     }
 
     fn by(scan: &Scan, metric: Metric, tolerance: f64) -> Option<Self> {
         let nodes = scan.nodes();
         let mut best = vec![0; nodes];
-        scan.pairs()
-            .for_each(|pair| pair.nodes.iter().for_each(|&node| best[node] = scan.level(metric, pair).max(best[node])));
+        scan.pairs().for_each(|pair| {
+            pair.nodes
+                .iter()
+                .for_each(|&node| best[node] = scan.level(metric, pair).max(best[node]))
+        });
         let least_near = f64::from(*best.select_nth_unstable(nodes / 2).1) + steps(1.0 - tolerance);
 
         let mut near = vec![vec![0_u64; nodes.div_ceil(64)]; nodes];
-        let near_pairs =
-            scan.pairs().filter(|&pair| f64::from(scan.level(metric, pair)) >= least_near).map(|pair| pair.nodes);
+        let near_pairs = scan
+            .pairs()
+            .filter(|&pair| f64::from(scan.level(metric, pair)) >= least_near)
+            .map(|pair| pair.nodes);
         for [a, b] in near_pairs.chain((0..nodes).map(|node| [node, node])) {
             near[a][b / 64] |= 1 << (b % 64);
             near[b][a / 64] |= 1 << (a % 64);
@@ -50,7 +56,11 @@ impl Groups {
         let (mut of_node, mut count, mut inside, mut near_inside) = (vec![None; nodes], 0, 0, 0);
         for seed in 0..nodes {
             let is_free = |node: &usize| of_node[*node].is_none() && of_node[seed].is_none();
-            let members = Vec::from_iter((0..nodes).filter(is_free).filter(|&node| are_alike(seed, node)));
+            let members = Vec::from_iter(
+                (0..nodes)
+                    .filter(is_free)
+                    .filter(|&node| are_alike(seed, node)),
+            );
             if members.len() > 1 {
                 members.iter().for_each(|&node| of_node[node] = Some(count));
                 count += 1;
@@ -65,7 +75,11 @@ impl Groups {
         let is_clear = near_inside as f64 >= INSIDE * inside as f64
             && near_between as f64 <= BETWEEN * (nodes * (nodes - 1) - inside) as f64
             && 2 * of_node.iter().flatten().count() > nodes;
-        (count > 1 && is_clear).then_some(Self { of_node, count, metric })
+        (count > 1 && is_clear).then_some(Self {
+            of_node,
+            count,
+            metric,
+        })
     }
 
     /// The nodes, group by group.
@@ -93,7 +107,10 @@ impl Groups {
             builder.attach(host, switch, None)?;
         }
         for group in 1..=self.count {
-            let ends = [builder.switch(&format!("group{group}"))?, builder.switch("top")?];
+            let ends = [
+                builder.switch(&format!("group{group}"))?,
+                builder.switch("top")?,
+            ];
             builder.link(ends[0], ends[1], None)?;
         }
         builder.finish(Rates::Unknown)
@@ -102,17 +119,33 @@ impl Groups {
     /// The text of a `topology.conf`.
     pub fn topology_conf(groups: Option<&Self>, hosts: &[String]) -> String {
         let Some(groups) = groups else {
-            return format!("# The measurements show no groups.\nSwitchName=group1 Nodes={}\n", hostlist::fold(hosts));
+            return format!(
+                "# The measurements show no groups.\nSwitchName=group1 Nodes={}\n",
+                hostlist::fold(hosts)
+            );
         };
         let lists = groups.host_lists(hosts);
-        let mut text = "# Groups of nodes that measurements show. How they are joined is not known.\n".to_owned();
-        text.extend(lists.iter().zip(1..).map(|(list, number)| format!("SwitchName=group{number} Nodes={list}\n")));
+        let mut text =
+            "# Groups of nodes that measurements show. How they are joined is not known.\n"
+                .to_owned();
+        text.extend(
+            lists
+                .iter()
+                .zip(1..)
+                .map(|(list, number)| format!("SwitchName=group{number} Nodes={list}\n")),
+        );
         let unplaced = hostlist::fold(
-            hosts.iter().zip(&groups.of_node).filter(|(_, group)| group.is_none()).map(|(host, _)| host),
+            hosts
+                .iter()
+                .zip(&groups.of_node)
+                .filter(|(_, group)| group.is_none())
+                .map(|(host, _)| host),
         );
         let mut switches = format!("group[1-{}]", lists.len());
         if !unplaced.is_empty() {
-            text += &format!("# These are near to no other node.\nSwitchName=unplaced Nodes={unplaced}\n");
+            text += &format!(
+                "# These are near to no other node.\nSwitchName=unplaced Nodes={unplaced}\n"
+            );
             switches += ",unplaced";
         }
         text + &format!("SwitchName=top Switches={switches}\n")

@@ -40,23 +40,38 @@ struct Flags {
 
 fn main() -> std::process::ExitCode {
     let about = "Latency and bandwidth between all pairs of nodes, and the parts to blame";
-    harness::main(Program { has_watchdog: true, ..Program::network("linkscan", about) }, run)
+    harness::main(
+        Program {
+            has_watchdog: true,
+            ..Program::network("linkscan", about)
+        },
+        run,
+    )
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     job.use_device(common)?;
     let deadline = common.deadline.unwrap_or(PAIR_DEADLINE_SECONDS);
-    harness::deadline::set(common.deadline.map_or(harness::deadline::DEFAULT_SECONDS, |seconds| PATIENCE * seconds));
-    let [bytes] = common.bandwidth_sizes_or(SIZE)?[..] else { refuse!("--sizes: a scan takes one size") };
+    harness::deadline::set(
+        common
+            .deadline
+            .map_or(harness::deadline::DEFAULT_SECONDS, |seconds| {
+                PATIENCE * seconds
+            }),
+    );
+    let [bytes] = common.bandwidth_sizes_or(SIZE)?[..] else {
+        refuse!("--sizes: a scan takes one size")
+    };
     let takes_part = job.assign(|root| {
         if let Some(path) = &flags.infer_topology {
             record::Destination::new(path)
                 .map_err(|error| Refusal(format!("cannot write {}: {error}", path.display())))?;
         }
         let layout = root.layout();
-        let takes_part = Vec::from_iter(
-            (0..layout.size()).map(|rank| layout.nodes() > 1 && layout.ranks_on(layout.node_of(rank))[0] == rank),
-        );
+        let takes_part =
+            Vec::from_iter((0..layout.size()).map(|rank| {
+                layout.nodes() > 1 && layout.ranks_on(layout.node_of(rank))[0] == rank
+            }));
         root.require_memory(&format!("messages of {bytes} bytes"), |rank| {
             2 * bytes as u128 * u128::from(takes_part[rank])
         })?;
@@ -65,11 +80,19 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
         }
         Ok(takes_part)
     })?;
-    let (mut buffers, control) = (job.buffers(if takes_part { 2 } else { 0 }, bytes)?, job.world().duplicate());
+    let (mut buffers, control) = (
+        job.buffers(if takes_part { 2 } else { 0 }, bytes)?,
+        job.world().duplicate(),
+    );
     let mut written = Ok(());
     if let Some((mut outgoing, incoming)) = buffers.pop().zip(buffers.pop()) {
         outgoing.fill(Pattern::Bytes(job.rank() as u64));
-        let mut probe = Probe { outgoing, incoming, bytes, budget: common.budget(SECONDS) };
+        let mut probe = Probe {
+            outgoing,
+            incoming,
+            bytes,
+            budget: common.budget(SECONDS),
+        };
         job.report(|root| written = scan(root, flags, deadline, &control, &mut probe));
         if job.rank() > 0 {
             conduct::serve(&control, &mut probe);
@@ -80,15 +103,32 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
 }
 
 /// Rank 0's part.
-fn scan(root: &mut Root, flags: &Flags, deadline: u64, control: &SimpleCommunicator, probe: &mut Probe) -> Result<()> {
-    let (layout, topology, bytes) = (root.layout().clone(), root.site.topology().clone(), probe.bytes);
-    let (hosts, declared) = (layout.hosts(), Some(&topology.fabric).filter(|_| topology.is_known()));
+fn scan(
+    root: &mut Root,
+    flags: &Flags,
+    deadline: u64,
+    control: &SimpleCommunicator,
+    probe: &mut Probe,
+) -> Result<()> {
+    let (layout, topology, bytes) = (
+        root.layout().clone(),
+        root.site.topology().clone(),
+        probe.bytes,
+    );
+    let (hosts, declared) = (
+        layout.hosts(),
+        Some(&topology.fabric).filter(|_| topology.is_known()),
+    );
     let ranks = Vec::from_iter((0..hosts.len()).map(|node| layout.ranks_on(node)[0]));
     let all = getranks::rounds::count(hosts.len());
     let rounds = flags.rounds.map_or(all, |rounds| rounds.min(all));
-    root.note(format_args!("{} nodes, {rounds} of {all} rounds, messages of {bytes} bytes", hosts.len()));
+    root.note(format_args!(
+        "{} nodes, {rounds} of {all} rounds, messages of {bytes} bytes",
+        hosts.len()
+    ));
     root.warn(
-        (hosts.len() < 3 || rounds < 2).then(|| "it takes 3 nodes and 2 rounds to tell which host is slow".to_owned()),
+        (hosts.len() < 3 || rounds < 2)
+            .then(|| "it takes 3 nodes and 2 rounds to tell which host is slow".to_owned()),
     );
 
     // The watchdog may need these at any moment, so the diagnosis, which measures, works on a scan of its own.
@@ -104,36 +144,65 @@ fn scan(root: &mut Root, flags: &Flags, deadline: u64, control: &SimpleCommunica
         };
         let evidence = format!("stalled for {deadline} s {stage}");
         let suspect = |&[a, b]: &[usize; 2]| {
-            Suspect::new("pair", &format!("{} {}", layout.host_of(a), layout.host_of(b)), evidence.clone())
+            Suspect::new(
+                "pair",
+                &format!("{} {}", layout.host_of(a), layout.host_of(b)),
+                evidence.clone(),
+            )
         };
         // Nothing can be confirmed now, so only the stall is blamed.
         diagnosis.suspects = pairs.iter().map(suspect).collect();
         report::publish(root, scan, &diagnosis, bytes);
         root.save_unfinished(&evidence);
     };
-    let (scan, diagnosis): (Scan, Diagnosis) = Watchdog::during(Duration::from_secs(deadline), stalled, |watchdog| {
-        let mut next_save = Instant::now();
-        let mut conductor = Conductor { control, ranks: &ranks, probe, watchdog, reassured: next_save };
-        for _ in 0..rounds {
-            let pairs = Vec::from_iter(lock().1.next_pairs().into_iter().map(|pair| pair.map(|node| ranks[node])));
-            let figures = conductor.measure(&pairs);
-            let ((root, scan), start) = (&mut *lock(), Instant::now());
-            scan.add_round(&figures);
-            if start >= next_save {
-                report::record_figures(root, scan, None);
-                root.save_unfinished(&format!("only {} of {rounds} rounds had run", scan.rounds()));
-                next_save = start + WORK_PER_SAVE * start.elapsed();
+    let (scan, diagnosis): (Scan, Diagnosis) =
+        Watchdog::during(Duration::from_secs(deadline), stalled, |watchdog| {
+            let mut next_save = Instant::now();
+            let mut conductor = Conductor {
+                control,
+                ranks: &ranks,
+                probe,
+                watchdog,
+                reassured: next_save,
+            };
+            for _ in 0..rounds {
+                let pairs = Vec::from_iter(
+                    lock()
+                        .1
+                        .next_pairs()
+                        .into_iter()
+                        .map(|pair| pair.map(|node| ranks[node])),
+                );
+                let figures = conductor.measure(&pairs);
+                let ((root, scan), start) = (&mut *lock(), Instant::now());
+                scan.add_round(&figures);
+                if start >= next_save {
+                    report::record_figures(root, scan, None);
+                    root.save_unfinished(&format!(
+                        "only {} of {rounds} rounds had run",
+                        scan.rounds()
+                    ));
+                    next_save = start + WORK_PER_SAVE * start.elapsed();
+                }
             }
-        }
-        let mut scan = lock().1.clone();
-        let diagnosis = diagnose(&mut scan, hosts, declared, flags.tolerance, &mut |pair| {
-            conductor.measure(&[pair.map(|node| ranks[node])]).pop()
+            let mut scan = lock().1.clone();
+            let diagnosis = diagnose(&mut scan, hosts, declared, flags.tolerance, &mut |pair| {
+                conductor.measure(&[pair.map(|node| ranks[node])]).pop()
+            });
+            conductor.dismiss();
+            (scan, diagnosis)
         });
-        conductor.dismiss();
-        (scan, diagnosis)
-    });
 
     report::publish(lock().0, &scan, &diagnosis, bytes);
-    let conf = |path: &PathBuf| record::replace(path, Groups::topology_conf(diagnosis.groups.as_ref(), hosts));
-    flags.infer_topology.iter().try_for_each(conf).map_err(|error| Refusal(error.to_string()))
+    let conf = |path: &PathBuf| {
+        record::replace(
+            path,
+            Groups::topology_conf(diagnosis.groups.as_ref(), hosts),
+        )
+    };
+    flags
+        .infer_topology
+        .iter()
+        .try_for_each(conf)
+        .map_err(|error| Refusal(error.to_string()))
 }

@@ -25,11 +25,16 @@ pub struct Probe {
 /// The seconds of each exchange after the warm-up, in order of length.
 fn lead(budget: Budget, share: f64, least: u64, mut exchange: impl FnMut(i32)) -> Vec<f64> {
     (0..budget.warmup.unwrap_or(1)).for_each(|_| exchange(MORE));
-    let (start, seconds, mut times) =
-        (Instant::now(), share * budget.limit.unwrap_or(budget.default_seconds), Vec::new());
+    let (start, seconds, mut times) = (
+        Instant::now(),
+        share * budget.limit.unwrap_or(budget.default_seconds),
+        Vec::new(),
+    );
     for count in 1.. {
-        let is_last =
-            budget.iterations.map_or(count >= least && start.elapsed().as_secs_f64() >= seconds, |all| count >= all);
+        let is_last = budget.iterations.map_or(
+            count >= least && start.elapsed().as_secs_f64() >= seconds,
+            |all| count >= all,
+        );
         let before = Instant::now();
         exchange(if is_last { LAST } else { MORE });
         times.push(before.elapsed().as_secs_f64().max(1e-9));
@@ -55,7 +60,9 @@ impl Probe {
     fn receive(&mut self, peer: Process) -> bool {
         let pattern = Pattern::Bytes(peer.rank() as u64);
         while answer(peer, peer.receive_into(&mut self.incoming).tag()) {}
-        self.incoming.verify(pattern, peer.rank() as usize).is_some()
+        self.incoming
+            .verify(pattern, peer.rank() as usize)
+            .is_some()
     }
 
     /// Both ranks of a pair call this. Each gets what it sent at, and whether what it received was wrong.
@@ -65,10 +72,15 @@ impl Probe {
         self.incoming.expect(Pattern::Bytes(peer.rank() as u64));
         let mut figures = Figures::default();
         if is_first {
-            let times = lead(self.budget, 1.0 - 2.0 * DIRECTION_SHARE, LATENCY_SAMPLES, |tag| {
-                peer.send_with_tag::<[u8]>(&[], tag);
-                peer.receive_into_with_tag::<[u8]>(&mut [], tag);
-            });
+            let times = lead(
+                self.budget,
+                1.0 - 2.0 * DIRECTION_SHARE,
+                LATENCY_SAMPLES,
+                |tag| {
+                    peer.send_with_tag::<[u8]>(&[], tag);
+                    peer.receive_into_with_tag::<[u8]>(&mut [], tag);
+                },
+            );
             figures.latency_us = times[times.len() / 2] / 2.0 * 1e6;
             figures.gbytes_per_s[0] = self.send(peer);
             figures.is_corrupt = self.receive(peer);

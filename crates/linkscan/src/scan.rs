@@ -36,7 +36,11 @@ pub enum Metric {
 impl Metric {
     /// GB/s or µs.
     pub fn value(self, level: f64) -> f64 {
-        ratio(if self == Self::Bandwidth { level - UNITY } else { UNITY - level })
+        ratio(if self == Self::Bandwidth {
+            level - UNITY
+        } else {
+            UNITY - level
+        })
     }
 
     pub fn of(self, figures: &Figures) -> Level {
@@ -83,8 +87,16 @@ impl Scan {
     pub fn new(nodes: usize) -> Self {
         let (mut order, mut places) = (Vec::from_iter(0..nodes), vec![0; nodes]);
         order.shuffle(&mut StdRng::seed_from_u64(0));
-        order.iter().enumerate().for_each(|(place, &node)| places[node] = place);
-        Self { order, places, levels: Vec::new(), corrupt: Vec::new() }
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(place, &node)| places[node] = place);
+        Self {
+            order,
+            places,
+            levels: Vec::new(),
+            corrupt: Vec::new(),
+        }
     }
 
     /// The number of nodes.
@@ -104,24 +116,39 @@ impl Scan {
 
     /// The pairs of the next round.
     pub fn next_pairs(&self) -> Vec<[usize; 2]> {
-        rounds::pairs(self.nodes(), self.rounds()).map(|pair| pair.map(|place| self.order[place])).collect()
+        rounds::pairs(self.nodes(), self.rounds())
+            .map(|pair| pair.map(|place| self.order[place]))
+            .collect()
     }
 
     /// Adds the next round, with the figures of each of [`Self::next_pairs`].
     pub fn add_round(&mut self, figures: &[Figures]) {
         let (round, pairs) = (self.rounds(), self.next_pairs());
         self.levels.push(vec![[0; 2]; self.nodes()].into());
-        pairs.into_iter().zip(figures).for_each(|(nodes, figures)| self.improve(Pair { round, nodes }, figures));
+        pairs
+            .into_iter()
+            .zip(figures)
+            .for_each(|(nodes, figures)| self.improve(Pair { round, nodes }, figures));
     }
 
     /// Keeps the better of a pair's old and new figures: a neighbour's traffic can only have slowed it.
     pub(crate) fn improve(&mut self, Pair { round, nodes }: Pair, figures: &Figures) {
         for (node, sent) in nodes.into_iter().zip(figures.gbytes_per_s) {
             let [bandwidth, latency] = &mut Arc::make_mut(&mut self.levels[round])[node];
-            (*bandwidth, *latency) = (level(sent).max(*bandwidth), Metric::Latency.of(figures).max(*latency));
+            (*bandwidth, *latency) = (
+                level(sent).max(*bandwidth),
+                Metric::Latency.of(figures).max(*latency),
+            );
         }
         let ordered = [nodes[0].min(nodes[1]), nodes[0].max(nodes[1])];
-        if figures.is_corrupt && !self.corrupt.iter().rev().take(1000).any(|&known| known == ordered) {
+        if figures.is_corrupt
+            && !self
+                .corrupt
+                .iter()
+                .rev()
+                .take(1000)
+                .any(|&known| known == ordered)
+        {
             self.corrupt.push(ordered);
         }
     }
@@ -129,16 +156,24 @@ impl Scan {
     /// Every pair that has met.
     pub(crate) fn pairs(&self) -> impl Iterator<Item = Pair> {
         let of_round = move |round| {
-            rounds::pairs(self.nodes(), round)
-                .map(move |pair| Pair { round, nodes: pair.map(|place| self.order[place]) })
+            rounds::pairs(self.nodes(), round).map(move |pair| Pair {
+                round,
+                nodes: pair.map(|place| self.order[place]),
+            })
         };
         (0..self.rounds()).flat_map(of_round)
     }
 
     /// A node's pairs, in each of which it is first.
     pub(crate) fn pairs_of(&self, node: usize) -> impl Iterator<Item = Pair> {
-        let partner = move |round| Some(self.order[rounds::partner(self.nodes(), round, self.places[node])?]);
-        (0..self.rounds()).filter_map(move |round| Some(Pair { round, nodes: [node, partner(round)?] }))
+        let partner =
+            move |round| Some(self.order[rounds::partner(self.nodes(), round, self.places[node])?]);
+        (0..self.rounds()).filter_map(move |round| {
+            Some(Pair {
+                round,
+                nodes: [node, partner(round)?],
+            })
+        })
     }
 
     /// The bandwidth from a pair's first node to its second, and back.
@@ -156,21 +191,38 @@ impl Scan {
     /// The figures as a map, with the nodes in this order.
     pub fn map(&self, order: &[usize], hosts: &[String]) -> Map {
         let (per_cell, mut cell_of) = (order.len().div_ceil(MOST_CELLS), vec![0; order.len()]);
-        order.iter().enumerate().for_each(|(place, &node)| cell_of[node] = place / per_cell);
+        order
+            .iter()
+            .enumerate()
+            .for_each(|(place, &node)| cell_of[node] = place / per_cell);
         let side = order.len().div_ceil(per_cell);
         let mut worst = vec![vec![[Level::MAX; 2]; side]; side];
-        for Pair { round, nodes: [a, b] } in self.pairs() {
+        for Pair {
+            round,
+            nodes: [a, b],
+        } in self.pairs()
+        {
             for (from, to) in [(a, b), (b, a)] {
                 let cell = &mut worst[cell_of[from]][cell_of[to]];
                 *cell = [0, 1].map(|which| cell[which].min(self.levels[round][from][which]));
             }
         }
         let values = |which: usize, metric: Metric| {
-            let value = |cell: &[Level; 2]| (cell[which] < Level::MAX).then(|| metric.value(cell[which].into()) as f32);
-            worst.iter().map(|row| row.iter().map(value).collect()).collect()
+            let value = |cell: &[Level; 2]| {
+                (cell[which] < Level::MAX).then(|| metric.value(cell[which].into()) as f32)
+            };
+            worst
+                .iter()
+                .map(|row| row.iter().map(value).collect())
+                .collect()
         };
         let hosts = order.iter().map(|&node| hosts[node].clone()).collect();
-        Map { hosts, per_cell, bandwidth: values(0, Metric::Bandwidth), latency: values(1, Metric::Latency) }
+        Map {
+            hosts,
+            per_cell,
+            bandwidth: values(0, Metric::Bandwidth),
+            latency: values(1, Metric::Latency),
+        }
     }
 }
 

@@ -16,14 +16,23 @@ impl Watchdog {
         stalled: impl FnOnce(&[[usize; 2]]) + Send,
         work: impl FnOnce(&Self) -> T,
     ) -> T {
-        let (watchdog, (working, done)) = (&Self(Mutex::new((Instant::now(), Vec::new()))), mpsc::channel::<()>());
+        let (watchdog, (working, done)) = (
+            &Self(Mutex::new((Instant::now(), Vec::new()))),
+            mpsc::channel::<()>(),
+        );
         std::thread::scope(|scope| {
             scope.spawn(move || {
                 while done.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
                     // The lock is kept to the end, so a pair that wakes up goes no further.
                     let state = watchdog.0.lock().expect("a panic ends the job");
-                    let late =
-                        Vec::from_iter(state.1.iter().flatten().copied().filter(|_| state.0.elapsed() > deadline));
+                    let late = Vec::from_iter(
+                        state
+                            .1
+                            .iter()
+                            .flatten()
+                            .copied()
+                            .filter(|_| state.0.elapsed() > deadline),
+                    );
                     if !late.is_empty() {
                         stalled(&late);
                         harness::abort(1);
@@ -37,7 +46,8 @@ impl Watchdog {
 
     /// Starts the deadline afresh, for these pairs.
     pub fn watch(&self, pairs: Vec<[usize; 2]>) {
-        *self.0.lock().expect("a panic ends the job") = (Instant::now(), pairs.into_iter().map(Some).collect());
+        *self.0.lock().expect("a panic ends the job") =
+            (Instant::now(), pairs.into_iter().map(Some).collect());
     }
 
     /// One of them is done.

@@ -6,16 +6,32 @@ const MMPS: &str = env!("CARGO_BIN_EXE_mmps");
 
 #[test]
 fn the_search_prints_a_table_for_each_ppn() {
-    let outcome = Job::on_hosts(MMPS, "n1 n5 n1 n2").on_tree().args("--time 0.01").run();
+    let outcome = Job::on_hosts(MMPS, "n1 n5 n1 n2")
+        .on_tree()
+        .args("--time 0.01")
+        .run();
     let (record, lines) = (outcome.ended(0), outcome.lines());
     assert_eq!((lines.len(), record.results.len()), (10, 6));
     for (ppn, (lines, figures)) in (1..).zip(lines.chunks(5).zip(record.results.chunks(3))) {
         let row = |xnbors: usize| {
             let figure = &figures[xnbors - 1];
-            format!("  {ppn}        {xnbors}   {:3}   {:.2}", figure.params["window"].as_u64().unwrap(), figure.value)
+            format!(
+                "  {ppn}        {xnbors}   {:3}   {:.2}",
+                figure.params["window"].as_u64().unwrap(),
+                figure.value
+            )
         };
         let best = format!("Max Mrate for ppn   {ppn}: {:.2}", figures[2].value);
-        assert_eq!(lines, ["PPN   XNBORS   WIN   MMPS", "-------------------------", &row(1), &row(2), &best]);
+        assert_eq!(
+            lines,
+            [
+                "PPN   XNBORS   WIN   MMPS",
+                "-------------------------",
+                &row(1),
+                &row(2),
+                &best
+            ]
+        );
     }
     // The nearest neighbour is the last rank.
     assert_eq!(record.results[0].hosts, ["n1", "n2"]);
@@ -24,8 +40,10 @@ fn the_search_prints_a_table_for_each_ppn() {
 #[test]
 fn the_rate_counts_both_directions_of_the_window() {
     // Each rank sends 2 messages a repetition, at 10 ms or a little more each.
-    let outcome =
-        Job::new(MMPS, 2).fault("take-turns").args("--ppn 1 --xnbors 1 --window 2 --iterations 10 --warmup 2").run();
+    let outcome = Job::new(MMPS, 2)
+        .fault("take-turns")
+        .args("--ppn 1 --xnbors 1 --window 2 --iterations 10 --warmup 2")
+        .run();
     let per_second = outcome.ended(0).results[0].value * 1e6;
     assert!((101.0..=200.0).contains(&per_second), "{per_second}");
     assert!(outcome.stdout.contains("# one node: this is shared memory"));
@@ -33,15 +51,25 @@ fn the_rate_counts_both_directions_of_the_window() {
 
 #[test]
 fn every_node_is_grouped_by_how_full_its_switch_is() {
-    let outcome =
-        Job::on_hosts(MMPS, "n1 n5 n2").on_tree().args("--every-node --window 4 --xnbors 1 --iterations 3").run();
-    let values: Vec<f64> =
-        outcome.ended(0).results.iter().filter(|f| f.case == "Every node").map(|f| f.value).collect();
+    let outcome = Job::on_hosts(MMPS, "n1 n5 n2")
+        .on_tree()
+        .args("--every-node --window 4 --xnbors 1 --iterations 3")
+        .run();
+    let values: Vec<f64> = outcome
+        .ended(0)
+        .results
+        .iter()
+        .filter(|f| f.case == "Every node")
+        .map(|f| f.value)
+        .collect();
     let (least, most) = (values[0].min(values[2]), values[0].max(values[2]));
     assert_eq!(
         outcome.lines()[4..],
         [
-            format!("ppn = 1: Aries 1: nodes 1: min/max mmps  {0:.6} / {0:.6}", values[1]),
+            format!(
+                "ppn = 1: Aries 1: nodes 1: min/max mmps  {0:.6} / {0:.6}",
+                values[1]
+            ),
             format!("ppn = 1: Aries 2: nodes 2: min/max mmps  {least:.6} / {most:.6}"),
         ]
     );
@@ -55,6 +83,9 @@ fn settings_that_the_job_cannot_meet_are_refused() {
         ("--window 0", "from 1 to"),
         ("--window 100000", "the limit is 65536"),
     ] {
-        Job::new(MMPS, 2).args(arguments).run().assert_refused(message);
+        Job::new(MMPS, 2)
+            .args(arguments)
+            .run()
+            .assert_refused(message);
     }
 }

@@ -52,16 +52,24 @@ pub const BENCHMARK: Benchmark = Benchmark {
         "seq_read" "60" "1", "seq_write" "0" "1", "seq_readwrite" "0" "1",
         "rand_read" "60" "4", "rand_write" "0" "4", "rand_readwrite" "0" "4"
     ),
-    body: Body { lacks, names_devices: true, ..Body::new(seconds, run) },
+    body: Body {
+        lacks,
+        names_devices: true,
+        ..Body::new(seconds, run)
+    },
 };
 
 fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {
     let none = settings.get::<Vec<String>>("block_devices").is_empty();
-    none.then(|| "block_devices is empty".to_owned()).or(node.lacks_tool("fio"))
+    none.then(|| "block_devices is empty".to_owned())
+        .or(node.lacks_tool("fio"))
 }
 
 fn seconds(settings: &Settings) -> f64 {
-    1.0 + tests(settings).iter().map(|test| test.seconds as f64).sum::<f64>()
+    1.0 + tests(settings)
+        .iter()
+        .map(|test| test.seconds as f64)
+        .sum::<f64>()
 }
 
 /// One run of fio.
@@ -78,7 +86,11 @@ impl Test {
     }
 
     fn block_bytes(&self) -> usize {
-        if self.name.starts_with("seq") { 128 << 10 } else { 4 << 10 }
+        if self.name.starts_with("seq") {
+            128 << 10
+        } else {
+            4 << 10
+        }
     }
 }
 
@@ -86,18 +98,34 @@ fn tests(settings: &Settings) -> Vec<Test> {
     let mut tests = Vec::new();
     if settings.get("enable_seq_precond") {
         let flags = "--iodepth=64 --numjobs=1 --loops=2".to_owned();
-        tests.push(Test { name: "seq_precond", pattern: "write", flags, seconds: 600 });
+        tests.push(Test {
+            name: "seq_precond",
+            pattern: "write",
+            flags,
+            seconds: 600,
+        });
     }
     if let seconds @ 1.. = settings.get("rand_precond_time") {
         let flags = format!("--iodepth=64 --numjobs=4 --time_based=1 --runtime={seconds}s");
-        tests.push(Test { name: "rand_precond", pattern: "randwrite", flags, seconds });
+        tests.push(Test {
+            name: "rand_precond",
+            pattern: "randwrite",
+            flags,
+            seconds,
+        });
     }
     for (name, pattern) in TESTS {
-        let [runtime, ramp, depth, jobs]: [u64; 4] =
-            ["runtime", "ramp_time", "iodepth", "numjobs"].map(|key| settings.get(&format!("{name}_{key}")));
-        let flags =
-            format!("--iodepth={depth} --numjobs={jobs} --time_based=1 --runtime={runtime}s --ramp_time={ramp}s");
-        tests.extend((runtime > 0).then_some(Test { name, pattern, flags, seconds: runtime + ramp }));
+        let [runtime, ramp, depth, jobs]: [u64; 4] = ["runtime", "ramp_time", "iodepth", "numjobs"]
+            .map(|key| settings.get(&format!("{name}_{key}")));
+        let flags = format!(
+            "--iodepth={depth} --numjobs={jobs} --time_based=1 --runtime={runtime}s --ramp_time={ramp}s"
+        );
+        tests.extend((runtime > 0).then_some(Test {
+            name,
+            pattern,
+            flags,
+            seconds: runtime + ramp,
+        }));
     }
     tests
 }
@@ -105,8 +133,15 @@ fn tests(settings: &Settings) -> Vec<Test> {
 /// An unnamed file, which no crash can leave behind, full of data that does not compress.
 fn file_in(folder: &Path, bytes: usize) -> Result<File> {
     let free = rustix::fs::statvfs(folder).map(|space| space.f_bavail * space.f_frsize)?;
-    ensure!(bytes as u64 <= free, "file_size is {bytes}, and {free} bytes are free");
-    let (mut file, mut block, mut rng) = (tempfile::tempfile_in(folder)?, vec![0; MEBIBYTE], StdRng::seed_from_u64(0));
+    ensure!(
+        bytes as u64 <= free,
+        "file_size is {bytes}, and {free} bytes are free"
+    );
+    let (mut file, mut block, mut rng) = (
+        tempfile::tempfile_in(folder)?,
+        vec![0; MEBIBYTE],
+        StdRng::seed_from_u64(0),
+    );
     for _ in 0..bytes / MEBIBYTE {
         rng.fill_bytes(&mut block);
         file.write_all(&block)?;
@@ -117,19 +152,34 @@ fn file_in(folder: &Path, bytes: usize) -> Result<File> {
 
 /// Opens a device that may be overwritten, so that nothing can mount it meanwhile.
 fn claim(device: &Path) -> Result<File> {
-    let claimed = match rustix::fs::open(device, OFlags::RDWR | OFlags::EXCL | OFlags::CLOEXEC, Mode::empty()) {
+    let claimed = match rustix::fs::open(
+        device,
+        OFlags::RDWR | OFlags::EXCL | OFlags::CLOEXEC,
+        Mode::empty(),
+    ) {
         Err(rustix::io::Errno::BUSY) => bail!("it is mounted or in use, so it will not be written"),
         opened => File::from(opened?),
     };
     let blkid = which::which("blkid").unwrap_or("/sbin/blkid".into());
-    let probe = Command::new(blkid).args(["--probe", "--"]).arg(device).output().context("cannot start blkid")?;
+    let probe = Command::new(blkid)
+        .args(["--probe", "--"])
+        .arg(device)
+        .output()
+        .context("cannot start blkid")?;
     // 2 means that nothing was recognised, or with a message, that nothing could be read.
-    let found = String::from_utf8_lossy(&[probe.stdout, probe.stderr].concat()).trim().to_owned();
+    let found = String::from_utf8_lossy(&[probe.stdout, probe.stderr].concat())
+        .trim()
+        .to_owned();
     let is_blank = probe.status.code() == Some(2) && found.is_empty();
     // A blank partition has an entry in its disk's table, and nothing else.
-    let only_an_entry =
-        probe.status.success() && !["TYPE=", "PTTYPE="].iter().any(|tag| found.contains(&format!(" {tag}")));
-    ensure!(is_blank || only_an_entry, "it holds a file system or partitions, so it will not be written: {found}");
+    let only_an_entry = probe.status.success()
+        && !["TYPE=", "PTTYPE="]
+            .iter()
+            .any(|tag| found.contains(&format!(" {tag}")));
+    ensure!(
+        is_blank || only_an_entry,
+        "it holds a file system or partitions, so it will not be written: {found}"
+    );
     Ok(claimed)
 }
 
@@ -139,7 +189,10 @@ fn run(run: &mut Run) -> Result<()> {
     }
     let targets: Vec<PathBuf> = run.settings.get("block_devices");
     if run.rank >= targets.len() {
-        run.skip("disk-benchmark", "there are more processes than block_devices");
+        run.skip(
+            "disk-benchmark",
+            "there are more processes than block_devices",
+        );
     }
     for target in targets.iter().skip(run.rank).step_by(run.ranks) {
         measure(run, target).with_context(|| target.display().to_string())?;
@@ -149,7 +202,9 @@ fn run(run: &mut Run) -> Result<()> {
 
 fn measure(run: &mut Run, target: &Path) -> Result<()> {
     let (kind, mut tests) = (target.metadata()?.file_type(), tests(run.settings));
-    let disk = target.file_name().map_or("root".into(), |name| name.to_string_lossy());
+    let disk = target
+        .file_name()
+        .map_or("root".into(), |name| name.to_string_lossy());
     let file = if kind.is_dir() {
         file_in(target, run.settings.get("file_size"))?
     } else if !kind.is_block_device() {
@@ -158,14 +213,21 @@ fn measure(run: &mut Run, target: &Path) -> Result<()> {
         claim(target)?
     } else {
         for test in tests.extract_if(.., |test| test.writes()) {
-            run.skip(&format!("{disk}_{}", test.name), "writing to a block device needs --allow-raw-writes");
+            run.skip(
+                &format!("{disk}_{}", test.name),
+                "writing to a block device needs --allow-raw-writes",
+            );
         }
         File::open(target)?
     };
     for test in tests {
         let mut fio = Command::new("fio");
         // fio gives meanings to colons and dollars in a name. This one has none.
-        fio.arg(format!("--filename=/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
+        fio.arg(format!(
+            "--filename=/proc/{}/fd/{}",
+            std::process::id(),
+            file.as_raw_fd()
+        ));
         fio.args([
             format!("--name={}", test.name),
             format!("--rw={}", test.pattern),
@@ -176,9 +238,11 @@ fn measure(run: &mut Run, target: &Path) -> Result<()> {
             _ if !test.writes() => fio.arg("--readonly"),
             None => &mut fio,
             // Two writes to one block at once would fail the check on a healthy disk.
-            Some(check) => {
-                fio.arg(format!("--verify={check}")).args(["--verify_state_save=0", "--norandommap=0", "--numjobs=1"])
-            }
+            Some(check) => fio.arg(format!("--verify={check}")).args([
+                "--verify_state_save=0",
+                "--norandommap=0",
+                "--numjobs=1",
+            ]),
         };
         let output = Tool::start(&mut fio)?.finish(None)?;
         report(run, &format!("{disk}_{}", test.name), test.pattern, &output)
@@ -190,18 +254,29 @@ fn measure(run: &mut Run, target: &Path) -> Result<()> {
 
 fn report(run: &mut Run, name: &str, pattern: &str, output: &str) -> Option<()> {
     // Notes may stand before and after the JSON.
-    let mut values = serde_json::Deserializer::from_str(&output[output.find('{')?..]).into_iter::<Value>();
+    let mut values =
+        serde_json::Deserializer::from_str(&output[output.find('{')?..]).into_iter::<Value>();
     let all = values.next()?.ok()?;
     for direction in ["read", "write"] {
         let side = &all["jobs"][0][direction];
         // A direction that the test does not use has no figure, where SuperBench gives 0. Verifying reads too.
-        if side["total_ios"].as_u64()? == 0 || !(pattern.ends_with(direction) || pattern.ends_with("rw")) {
+        if side["total_ios"].as_u64()? == 0
+            || !(pattern.ends_with(direction) || pattern.ends_with("rw"))
+        {
             continue;
         }
-        run.figure(format!("{name}_{direction}_iops"), side["iops"].as_f64()?, Quantity("rate", "IOPS", Higher));
+        run.figure(
+            format!("{name}_{direction}_iops"),
+            side["iops"].as_f64()?,
+            Quantity("rate", "IOPS", Higher),
+        );
         for percent in [95.0, 99.0, 99.9] {
             let latency = side["lat_ns"]["percentile"][format!("{percent:.6}")].as_f64()?;
-            run.figure(format!("{name}_{direction}_lat_ns_{percent:.1}"), latency, Quantity("latency", "ns", Lower));
+            run.figure(
+                format!("{name}_{direction}_lat_ns_{percent:.1}"),
+                latency,
+                Quantity("latency", "ns", Lower),
+            );
         }
     }
     Some(())

@@ -39,9 +39,15 @@ pub const BENCHMARKS: [Benchmark; 18] = [
     gpus::MEM_BW,
     gpus::GPU_COPY_BW,
     gpus::NCCL_BW,
-    Benchmark { name: "rccl-bw", ..gpus::NCCL_BW },
+    Benchmark {
+        name: "rccl-bw",
+        ..gpus::NCCL_BW
+    },
     // SuperBench's own configs use this name, with nccl-bw's parameters.
-    Benchmark { name: "nccl-lat", ..gpus::NCCL_BW },
+    Benchmark {
+        name: "nccl-lat",
+        ..gpus::NCCL_BW
+    },
     gpus::DIST_INFERENCE,
     gpus::GPU_BURN,
     models::MODEL_BENCHMARKS,
@@ -77,7 +83,13 @@ pub struct Body {
 impl Body {
     /// One that runs anywhere, by itself.
     const fn new(seconds: fn(&Settings) -> f64, run: fn(&mut Run) -> Result<()>) -> Self {
-        Self { lacks: |_, _| None, seconds, names_devices: false, is_joint: false, run }
+        Self {
+            lacks: |_, _| None,
+            seconds,
+            names_devices: false,
+            is_joint: false,
+            run,
+        }
     }
 }
 
@@ -114,7 +126,11 @@ impl Flags {
     /// This process's number among those that measure together, by torchrun, Open MPI, MPICH or Slurm.
     pub fn process(&self) -> Result<usize> {
         let variables = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"];
-        Ok(if self.meet.is_some() { number_in(&variables)?.unwrap_or(0) } else { 0 })
+        Ok(if self.meet.is_some() {
+            number_in(&variables)?.unwrap_or(0)
+        } else {
+            0
+        })
     }
 }
 
@@ -154,7 +170,12 @@ impl Run<'_> {
     fn job_figure(&mut self, name: String, value: f64, quantity: Quantity) {
         if !self.is_silent {
             self.figure(name, value, quantity);
-            self.record.results.last_mut().expect("it was just added").details.insert("of_job".to_owned(), json!(true));
+            self.record
+                .results
+                .last_mut()
+                .expect("it was just added")
+                .details
+                .insert("of_job".to_owned(), json!(true));
         }
     }
 
@@ -166,25 +187,42 @@ impl Run<'_> {
 
     fn skip(&mut self, case: &str, reason: &str) {
         println!("# {case}: skipped: {reason}");
-        self.record.skipped.push(Skipped { case: case.to_owned(), reason: reason.to_owned() });
+        self.record.skipped.push(Skipped {
+            case: case.to_owned(),
+            reason: reason.to_owned(),
+        });
     }
 }
 
 fn settings_in_environment() -> std::collections::BTreeMap<String, String> {
-    let all = std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+    let all = std::env::vars_os()
+        .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     all.filter(|(name, _)| record::is_setting(name)).collect()
 }
 
 fn number_in(variables: &[&str]) -> Result<Option<usize>> {
-    let set = variables.iter().find_map(|name| Some((name, std::env::var(name).ok()?)));
-    set.map(|(name, text)| text.parse().with_context(|| format!("{name}={text} is not a count"))).transpose()
+    let set = variables
+        .iter()
+        .find_map(|name| Some((name, std::env::var(name).ok()?)));
+    set.map(|(name, text)| {
+        text.parse()
+            .with_context(|| format!("{name}={text} is not a count"))
+    })
+    .transpose()
 }
 
 /// This process's entry in a variable such as `IB_DEVICES=0,2,4,6`.
 fn entry_for_rank<T: std::str::FromStr>(variable: &str, rank: usize) -> Result<Option<T>> {
-    let Ok(list) = std::env::var(variable) else { return Ok(None) };
-    let entry = list.split(',').nth(rank).and_then(|entry| entry.trim().parse().ok());
-    entry.with_context(|| format!("{variable}={list} has no entry for process {rank}")).map(Some)
+    let Ok(list) = std::env::var(variable) else {
+        return Ok(None);
+    };
+    let entry = list
+        .split(',')
+        .nth(rank)
+        .and_then(|entry| entry.trim().parse().ok());
+    entry
+        .with_context(|| format!("{variable}={list} has no entry for process {rank}"))
+        .map(Some)
 }
 
 impl Benchmark {
@@ -198,19 +236,40 @@ impl Benchmark {
             cpu: machine::cpu_model(),
             environment: settings_in_environment(),
             binding: vec![hardware::fold_cpus(&hardware::allowed_cpus())],
-            ..record::Job::starting(std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect())
+            ..record::Job::starting(
+                std::env::args_os()
+                    .map(|word| word.to_string_lossy().into_owned())
+                    .collect(),
+            )
         };
         let rank = number_in(&["PROC_RANK", "LOCAL_RANK"])?.unwrap_or(0);
-        let ranks = number_in(&["PROC_NUM", "LOCAL_WORLD_SIZE"])?.unwrap_or(1).max(1);
-        let mut run = Run { settings, flags, rank, ranks, is_silent: false, record: Record::new(self.name, job) };
-        run.record.details.insert("parameters".to_owned(), json!(settings.all()));
+        let ranks = number_in(&["PROC_NUM", "LOCAL_WORLD_SIZE"])?
+            .unwrap_or(1)
+            .max(1);
+        let mut run = Run {
+            settings,
+            flags,
+            rank,
+            ranks,
+            is_silent: false,
+            record: Record::new(self.name, job),
+        };
+        run.record
+            .details
+            .insert("parameters".to_owned(), json!(settings.all()));
         let outcome = match (self.body.lacks)(settings, &NodeInfo::hardware()) {
             Some(reason) => Err(gpu::Error::Unavailable(reason).into()),
             None => (self.body.run)(&mut run),
         };
-        match outcome.as_ref().err().and_then(|error| error.downcast_ref()) {
+        match outcome
+            .as_ref()
+            .err()
+            .and_then(|error| error.downcast_ref())
+        {
             Some(gpu::Error::Unavailable(reason)) => run.skip(self.name, reason),
-            _ => run.record.check("run", outcome.err().map(|error| format!("{error:#}"))),
+            _ => run
+                .record
+                .check("run", outcome.err().map(|error| format!("{error:#}"))),
         }
         Ok(run.record)
     }
@@ -218,19 +277,29 @@ impl Benchmark {
 
 fn least_greatest_mean(values: &[f64]) -> [f64; 3] {
     let each = || values.iter().copied();
-    [each().fold(f64::INFINITY, f64::min), each().fold(0.0, f64::max), each().sum::<f64>() / values.len() as f64]
+    [
+        each().fold(f64::INFINITY, f64::min),
+        each().fold(0.0, f64::max),
+        each().sum::<f64>() / values.len() as f64,
+    ]
 }
 
 /// The CPUs of a NUMA node.
 fn cpus_of(node: usize) -> Result<Vec<usize>> {
-    let found =
-        hardware::Sysfs::here().numa_nodes().into_iter().find(|found| found.id == node && !found.cpus.is_empty());
-    found.map(|found| found.cpus).with_context(|| format!("there is no NUMA node {node} with CPUs"))
+    let found = hardware::Sysfs::here()
+        .numa_nodes()
+        .into_iter()
+        .find(|found| found.id == node && !found.cpus.is_empty());
+    found
+        .map(|found| found.cpus)
+        .with_context(|| format!("there is no NUMA node {node} with CPUs"))
 }
 
 /// The mean, and the values nearest to [`PERCENTILES`].
 fn mean_and_percentiles(values: &mut [f64]) -> (f64, [f64; 5]) {
     values.sort_by(f64::total_cmp);
-    let nearest = |percent: f64| values[(percent / 100.0 * (values.len() - 1) as f64).round_ties_even() as usize];
+    let nearest = |percent: f64| {
+        values[(percent / 100.0 * (values.len() - 1) as f64).round_ties_even() as usize]
+    };
     (least_greatest_mean(values)[2], PERCENTILES.map(nearest))
 }

@@ -11,7 +11,12 @@ const MOST: i64 = 1 << 48;
 
 /// What every benchmark takes.
 pub const COMMON: &[Parameter] = &[
-    Parameter::new("run_count", Kind::Integer(1, 1000), "1", "runs, each in a process of its own"),
+    Parameter::new(
+        "run_count",
+        Kind::Integer(1, 1000),
+        "1",
+        "runs, each in a process of its own",
+    ),
     Parameter::new(
         "duration",
         Kind::Integer(0, 1_000_000),
@@ -98,18 +103,36 @@ pub const fn choice(
 
 impl Parameter {
     /// A parameter of one value.
-    pub const fn new(name: &'static str, kind: Kind, default: &'static str, help: &'static str) -> Self {
-        Self { name, kind, default, help, is_list: false, is_ignored: false }
+    pub const fn new(
+        name: &'static str,
+        kind: Kind,
+        default: &'static str,
+        help: &'static str,
+    ) -> Self {
+        Self {
+            name,
+            kind,
+            default,
+            help,
+            is_list: false,
+            is_ignored: false,
+        }
     }
 
     /// The same with several values.
     pub const fn list(self) -> Self {
-        Self { is_list: true, ..self }
+        Self {
+            is_list: true,
+            ..self
+        }
     }
 
     /// The same with no effect.
     pub const fn ignored(self) -> Self {
-        Self { is_ignored: true, ..self }
+        Self {
+            is_ignored: true,
+            ..self
+        }
     }
 
     fn value(&self, node: &Node) -> Result<Json> {
@@ -117,7 +140,10 @@ impl Parameter {
             return self.item(node);
         }
         // SuperBench passes a lone value to a command line, where spaces make it several.
-        let word = |word: &str| Node { place: node.place.clone(), value: Value::Scalar(word.to_owned()) };
+        let word = |word: &str| Node {
+            place: node.place.clone(),
+            value: Value::Scalar(word.to_owned()),
+        };
         let items = match &node.value {
             Value::Scalar(text) => text.split_whitespace().map(word).collect(),
             _ => node.items().to_vec(),
@@ -138,14 +164,23 @@ impl Parameter {
             Kind::Switch => json!(node.boolean()?),
             Kind::Integer(least, most) => json!(node.integer(least..=most)?),
             Kind::Number => {
-                let number = node.text()?.parse::<f64>().ok().filter(|number| number.is_finite());
+                let number = node
+                    .text()?
+                    .parse::<f64>()
+                    .ok()
+                    .filter(|number| number.is_finite());
                 json!(number.ok_or_else(|| node.expected("a number"))?)
             }
             Kind::Text | Kind::File => json!(node.text()?),
             Kind::Choice(known) => json!(node.choice(self.name, known)?),
             Kind::Form(pattern, wanted) => {
-                let form = Regex::new(&format!("(?i)^(?:{pattern})$")).expect("the pattern is valid");
-                json!(Some(node.text()?).filter(|text| form.is_match(text)).ok_or_else(|| node.expected(wanted))?)
+                let form =
+                    Regex::new(&format!("(?i)^(?:{pattern})$")).expect("the pattern is valid");
+                json!(
+                    Some(node.text()?)
+                        .filter(|text| form.is_match(text))
+                        .ok_or_else(|| node.expected(wanted))?
+                )
             }
         })
     }
@@ -171,7 +206,9 @@ pub struct Settings {
 
 /// A benchmark's own parameters, and then the common ones that it does not redefine.
 pub fn with_common(own: &[Parameter]) -> Vec<Parameter> {
-    let common = COMMON.iter().filter(|common| own.iter().all(|own| own.name != common.name));
+    let common = COMMON
+        .iter()
+        .filter(|common| own.iter().all(|own| own.name != common.name));
     own.iter().chain(common).copied().collect()
 }
 
@@ -181,12 +218,20 @@ impl Settings {
         let (table, mut given) = (with_common(own), Vec::<Given>::new());
         let names = Vec::from_iter(table.iter().map(|parameter| parameter.name));
         for Entry { key, place, node } in entries {
-            let parameter = table[yaml::position("parameter", key, &names).map_err(|cause| place.error(cause))?];
-            if given.iter().any(|earlier| earlier.parameter.name == parameter.name) {
+            let parameter = table
+                [yaml::position("parameter", key, &names).map_err(|cause| place.error(cause))?];
+            if given
+                .iter()
+                .any(|earlier| earlier.parameter.name == parameter.name)
+            {
                 return Err(place.error(format!("{} is given twice", parameter.name)));
             }
             if !node.is_null() {
-                given.push(Given { parameter, value: parameter.value(node)?, place: place.clone() });
+                given.push(Given {
+                    parameter,
+                    value: parameter.value(node)?,
+                    place: place.clone(),
+                });
             }
         }
         Ok(Self { table, given })
@@ -196,15 +241,28 @@ impl Settings {
     pub fn from_arguments(own: &[Parameter], arguments: &[String]) -> Result<Self> {
         let entry = |argument: &String| {
             let place = Place::whole(argument);
-            let (key, value) = argument.split_once('=').ok_or_else(|| place.error("expected KEY=VALUE"))?;
-            let is_list = value.starts_with('[') && own.iter().any(|own| own.is_list && own.name == key);
+            let (key, value) = argument
+                .split_once('=')
+                .ok_or_else(|| place.error("expected KEY=VALUE"))?;
+            let is_list =
+                value.starts_with('[') && own.iter().any(|own| own.is_list && own.name == key);
             let node = match is_list {
                 true => Node::from_argument(value, &place)?,
-                false => Node { place: place.clone(), value: Value::Scalar(value.to_owned()) },
+                false => Node {
+                    place: place.clone(),
+                    value: Value::Scalar(value.to_owned()),
+                },
             };
-            Ok(Entry { key: key.to_owned(), place, node })
+            Ok(Entry {
+                key: key.to_owned(),
+                place,
+                node,
+            })
         };
-        Self::read(own, &arguments.iter().map(entry).collect::<Result<Vec<_>>>()?)
+        Self::read(
+            own,
+            &arguments.iter().map(entry).collect::<Result<Vec<_>>>()?,
+        )
     }
 
     /// The parameters that were given.
@@ -218,7 +276,10 @@ impl Settings {
     }
 
     fn value(&self, parameter: &Parameter) -> Json {
-        let default = Node { place: Place::whole(parameter.name), value: Value::Scalar(parameter.default.to_owned()) };
+        let default = Node {
+            place: Place::whole(parameter.name),
+            value: Value::Scalar(parameter.default.to_owned()),
+        };
         match self.find(parameter.name) {
             Some(given) => given.value.clone(),
             None if parameter.default.is_empty() && !parameter.is_list => Json::Null,
@@ -231,13 +292,18 @@ impl Settings {
     /// # Panics
     /// When the table has no such parameter, or gives it another type.
     pub fn get<T: DeserializeOwned>(&self, name: &str) -> T {
-        let parameter = self.table.iter().find(|parameter| parameter.name == name).expect("the table has the name");
+        let parameter = self
+            .table
+            .iter()
+            .find(|parameter| parameter.name == name)
+            .expect("the table has the name");
         serde_json::from_value(self.value(parameter)).expect("the table gives that type")
     }
 
     /// The value or default of each parameter that has an effect.
     pub fn all(&self) -> Fields {
         let used = self.table.iter().filter(|parameter| !parameter.is_ignored);
-        used.map(|parameter| (parameter.name.to_owned(), self.value(parameter))).collect()
+        used.map(|parameter| (parameter.name.to_owned(), self.value(parameter)))
+            .collect()
     }
 }

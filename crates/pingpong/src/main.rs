@@ -14,7 +14,13 @@ const PROBE_SECONDS: f64 = 0.04;
 struct Flags {}
 
 fn main() -> std::process::ExitCode {
-    harness::main(Program::network("pingpong", "Half the round trip between two ranks, in microseconds"), run)
+    harness::main(
+        Program::network(
+            "pingpong",
+            "Half the round trip between two ranks, in microseconds",
+        ),
+        run,
+    )
 }
 
 fn run(job: &mut Job, common: &Common, _: &Flags) -> Result<()> {
@@ -25,22 +31,41 @@ fn run(job: &mut Job, common: &Common, _: &Flags) -> Result<()> {
     job.decide(|root| {
         for pair in PairCase::ALL.map(|case| root.site.pair(case, &[])) {
             let Ok(pair) = pair? else { continue };
-            let bytes = |rank| if pair.ranks.contains(&rank) { 2 * largest as u128 } else { 0 };
+            let bytes = |rank| {
+                if pair.ranks.contains(&rank) {
+                    2 * largest as u128
+                } else {
+                    0
+                }
+            };
             root.require_memory(&format!("messages of {largest} bytes"), bytes)?;
         }
         Ok(())
     })?;
     let probes = probe_distances(job, budget.glance(PROBE_SECONDS))?;
-    job.report(|root| root.line(format_args!("{:>12} {:>6}  {:>10}", "Comm type", "msize", "Latency(us)")));
+    job.report(|root| {
+        root.line(format_args!(
+            "{:>12} {:>6}  {:>10}",
+            "Comm type", "msize", "Latency(us)"
+        ))
+    });
 
     for case in PairCase::ALL {
         let (mut hosts, mut details) = Default::default();
         let ranks = job.decide(|root| {
-            let Ok(pair) = root.site.pair(case, &probes)?.inspect_err(|reason| root.skip(case.name(), reason)) else {
+            let Ok(pair) = root
+                .site
+                .pair(case, &probes)?
+                .inspect_err(|reason| root.skip(case.name(), reason))
+            else {
                 return Ok(None);
             };
-            let [a, b] = pair.ranks.map(|rank| format!("rank {rank} on {}", root.layout().host_of(rank)));
-            let hops = pair.hops.map_or(String::new(), |hops| format!(", hops {hops}"));
+            let [a, b] = pair
+                .ranks
+                .map(|rank| format!("rank {rank} on {}", root.layout().host_of(rank)));
+            let hops = pair
+                .hops
+                .map_or(String::new(), |hops| format!(", hops {hops}"));
             root.note(format_args!("{}: {a} and {b}{hops}", case.name()));
             root.caution(pair.warning);
             hosts = root.layout().hosts_of(pair.ranks);
@@ -51,9 +76,16 @@ fn run(job: &mut Job, common: &Common, _: &Flags) -> Result<()> {
         for &size in &sizes {
             let timing = round_trips(job, ranks, size, budget)?;
             job.report(|root| {
-                let mut figure = timing.figure(Unit::HalfRoundTrip, case.name(), fields! {"size": size}, hosts.clone());
+                let mut figure = timing.figure(
+                    Unit::HalfRoundTrip,
+                    case.name(),
+                    fields! {"size": size},
+                    hosts.clone(),
+                );
                 figure.details = details.clone();
-                root.publish(figure, |figure| format!("{:>12} {size:6}: {:10.4}", figure.case, figure.value));
+                root.publish(figure, |figure| {
+                    format!("{:>12} {size:6}: {:10.4}", figure.case, figure.value)
+                });
             });
         }
     }
@@ -61,29 +93,39 @@ fn run(job: &mut Job, common: &Common, _: &Flags) -> Result<()> {
 }
 
 /// Times round trips between two ranks while the rest sleep, and checks what arrived.
-fn round_trips(job: &mut Job, [first, second]: [Rank; 2], size: usize, budget: Budget) -> Result<Timing> {
+fn round_trips(
+    job: &mut Job,
+    [first, second]: [Rank; 2],
+    size: usize,
+    budget: Budget,
+) -> Result<Timing> {
     let rank = job.rank();
-    let peer = (rank == first).then_some(second).or((rank == second).then_some(first));
+    let peer = (rank == first)
+        .then_some(second)
+        .or((rank == second).then_some(first));
     let mut buffers = job.buffers(if peer.is_some() { 2 } else { 0 }, size)?;
     let mut failure = None;
-    let timing = job.with_team(peer.zip(buffers.first_chunk_mut()), |team, (peer, [outgoing, incoming])| {
-        outgoing.fill(Pattern::Bytes(rank as u64));
-        incoming.expect(Pattern::Bytes(peer as u64));
-        let other = job.world().process_at_rank(peer as i32);
-        let timing = if rank == first {
-            team.measure(budget, Clock::Own, || {
-                other.send(outgoing);
-                other.receive_into_with_tag(incoming, 0);
-            })
-        } else {
-            team.measure(budget, Clock::Own, || {
-                other.receive_into_with_tag(incoming, 0);
-                other.send(outgoing);
-            })
-        };
-        failure = incoming.verify(Pattern::Bytes(peer as u64), peer);
-        timing
-    });
+    let timing = job.with_team(
+        peer.zip(buffers.first_chunk_mut()),
+        |team, (peer, [outgoing, incoming])| {
+            outgoing.fill(Pattern::Bytes(rank as u64));
+            incoming.expect(Pattern::Bytes(peer as u64));
+            let other = job.world().process_at_rank(peer as i32);
+            let timing = if rank == first {
+                team.measure(budget, Clock::Own, || {
+                    other.send(outgoing);
+                    other.receive_into_with_tag(incoming, 0);
+                })
+            } else {
+                team.measure(budget, Clock::Own, || {
+                    other.receive_into_with_tag(incoming, 0);
+                    other.send(outgoing);
+                })
+            };
+            failure = incoming.verify(Pattern::Bytes(peer as u64), peer);
+            timing
+        },
+    );
     if size > 0 {
         job.check("payload", failure);
     }
@@ -96,21 +138,37 @@ fn probe_distances(job: &mut Job, budget: Budget) -> Result<Vec<Probe>> {
     loop {
         let pairs: Vec<([usize; 2], [Rank; 2])> = job.decide(|root| {
             let layout = root.layout();
-            let pairs = if root.site.needs_probe() { probe::next_pairs(layout.nodes(), &probes) } else { Vec::new() };
-            Ok(pairs.into_iter().map(|nodes| (nodes, nodes.map(|node| layout.ranks_on(node)[0]))).collect())
+            let pairs = if root.site.needs_probe() {
+                probe::next_pairs(layout.nodes(), &probes)
+            } else {
+                Vec::new()
+            };
+            Ok(pairs
+                .into_iter()
+                .map(|nodes| (nodes, nodes.map(|node| layout.ranks_on(node)[0])))
+                .collect())
         })?;
         if pairs.is_empty() {
             break;
         }
         for (nodes, ranks) in pairs {
-            probes.push(Probe { nodes, latency: round_trips(job, ranks, 0, budget)?.singles.p50 });
+            probes.push(Probe {
+                nodes,
+                latency: round_trips(job, ranks, 0, budget)?.singles.p50,
+            });
         }
     }
     if !probes.is_empty() {
         job.report(|root| {
-            root.note(format_args!("no topology: Nearest and Farthest are from a probe of {} pairs", probes.len()));
+            root.note(format_args!(
+                "no topology: Nearest and Farthest are from a probe of {} pairs",
+                probes.len()
+            ));
             root.record.topology.source = "probe".to_owned();
-            root.record.topology.details.insert("pairs_probed".to_owned(), json!(probes.len()));
+            root.record
+                .topology
+                .details
+                .insert("pairs_probed".to_owned(), json!(probes.len()));
         });
     }
     Ok(probes)

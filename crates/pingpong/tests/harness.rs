@@ -14,21 +14,35 @@ fn bad_usage_is_refused_once_before_any_figure() {
         ("--iterations 0", "invalid value '0'"),
         ("--time nan", "expected seconds"),
         ("--frobnicate", "unexpected argument"),
-        ("--json missing/record.json", "cannot write --json missing/record.json"),
+        (
+            "--json missing/record.json",
+            "cannot write --json missing/record.json",
+        ),
         ("--topology absent.conf", "absent.conf"),
         ("--placement absent.toml", "absent.toml"),
         ("--device auto", "is for Sparkler"),
     ] {
-        Job::new(PINGPONG, 2).args(arguments).run().assert_refused(message);
+        Job::new(PINGPONG, 2)
+            .args(arguments)
+            .run()
+            .assert_refused(message);
     }
-    Job::new(PINGPONG, 1).run().assert_refused("needs 2 ranks or more");
-    Job::on_hosts(PINGPONG, "n1 n9").on_tree().run().assert_refused("n9");
+    Job::new(PINGPONG, 1)
+        .run()
+        .assert_refused("needs 2 ranks or more");
+    Job::on_hosts(PINGPONG, "n1 n9")
+        .on_tree()
+        .run()
+        .assert_refused("n9");
 }
 
 #[test]
 fn only_rank_0_prints_help() {
     let outcome = Job::new(PINGPONG, 3).args("--help").run();
-    assert_eq!((outcome.status, outcome.stdout.matches("Usage:").count()), (0, 1));
+    assert_eq!(
+        (outcome.status, outcome.stdout.matches("Usage:").count()),
+        (0, 1)
+    );
 }
 
 #[test]
@@ -39,18 +53,36 @@ fn another_mpis_launcher_is_named() {
         ("PMI_SIZE", "PMI_RANK"),
         ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
     ] {
-        Outcome::of(Command::new(PINGPONG).envs([(size, "4"), (rank, "0")]), folder.path())
-            .assert_refused(&format!("started 4 processes ({size}), but MPI sees a world of 1"));
+        Outcome::of(
+            Command::new(PINGPONG).envs([(size, "4"), (rank, "0")]),
+            folder.path(),
+        )
+        .assert_refused(&format!(
+            "started 4 processes ({size}), but MPI sees a world of 1"
+        ));
     }
 }
 
 #[test]
 fn the_record_can_repeat_the_run_and_holds_no_secret() {
-    let job = Job::new(PINGPONG, 2).env("UCX_LOG_LEVEL", "error").env("CLOUD_PASSWORD", "hunter2");
+    let job = Job::new(PINGPONG, 2)
+        .env("UCX_LOG_LEVEL", "error")
+        .env("CLOUD_PASSWORD", "hunter2");
     let outcome = job.args("--iterations 1 --sizes 0").run();
     let job = &outcome.ended(0).job;
-    assert_eq!((job.ranks, job.binding.len(), job.environment["UCX_LOG_LEVEL"].as_str()), (2, 2, "error"));
-    assert!(job.command[1..3] == ["--iterations", "1"] && job.mpi.contains("MPI") && job.launcher.starts_with("mpi"));
+    assert_eq!(
+        (
+            job.ranks,
+            job.binding.len(),
+            job.environment["UCX_LOG_LEVEL"].as_str()
+        ),
+        (2, 2, "error")
+    );
+    assert!(
+        job.command[1..3] == ["--iterations", "1"]
+            && job.mpi.contains("MPI")
+            && job.launcher.starts_with("mpi")
+    );
     assert!(!format!("{job:?}").contains("hunter2"));
 }
 
@@ -63,9 +95,18 @@ fn gpu_buffers_need_a_gpu_and_an_mpi_that_takes_them() {
         .run()
         .assert_refused("--device gpu: no GPU: NVIDIA's driver");
     for back_end in gpu::VENDORS.iter().map(|vendor| vendor.back_end()) {
-        let Some(plain) = job().on_stand_in(back_end) else { return };
-        plain.fault("flip").run().assert_refused("needs a GPU-aware MPI");
-        let outcome = job().on_stand_in(back_end).unwrap().fault("gpu-aware").run();
+        let Some(plain) = job().on_stand_in(back_end) else {
+            return;
+        };
+        plain
+            .fault("flip")
+            .run()
+            .assert_refused("needs a GPU-aware MPI");
+        let outcome = job()
+            .on_stand_in(back_end)
+            .unwrap()
+            .fault("gpu-aware")
+            .run();
         let record = outcome.ended(0);
         assert!(
             record.details["device"] == "gpu"

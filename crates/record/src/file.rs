@@ -19,7 +19,9 @@ impl Destination {
     /// Checks that a record can be written at `path`, and leaves what is there alone.
     pub fn new(path: &Path) -> io::Result<Self> {
         let destination = match fs::metadata(path) {
-            Ok(found) if !found.is_file() => return Err(io::Error::other("it is not a regular file")),
+            Ok(found) if !found.is_file() => {
+                return Err(io::Error::other("it is not a regular file"));
+            }
             Ok(_) => {
                 File::options().append(true).open(path)?;
                 Self(path.canonicalize()?)
@@ -55,14 +57,17 @@ impl Destination {
     fn sibling(&self) -> io::Result<NamedTempFile> {
         let folder = self.0.parent().unwrap_or(Path::new("/"));
         // tempfile adds its own file's name to an error, which would only puzzle the user.
-        let created = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
+        let created = tempfile::Builder::new()
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(folder);
         created.map_err(|error| io::Error::other(format!("{}: {}", folder.display(), error.kind())))
     }
 }
 
 /// Writes a file atomically, and names it in any error.
 pub fn replace(path: &Path, bytes: impl AsRef<[u8]>) -> io::Result<()> {
-    let written = Destination::new(path).and_then(|destination| destination.write_bytes(bytes.as_ref()));
+    let written =
+        Destination::new(path).and_then(|destination| destination.write_bytes(bytes.as_ref()));
     written.map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
 }
 
@@ -81,13 +86,20 @@ pub fn parse_json<T: serde::de::DeserializeOwned>(text: &str) -> io::Result<T> {
 pub fn read(path: &Path) -> io::Result<Record> {
     let read = || {
         let mut bytes = Vec::new();
-        if File::open(path)?.take(MOST_BYTES + 1).read_to_end(&mut bytes)? as u64 > MOST_BYTES {
-            return Err(io::Error::other(format!("it is past the limit of {} MiB", MOST_BYTES >> 20)));
+        if File::open(path)?
+            .take(MOST_BYTES + 1)
+            .read_to_end(&mut bytes)? as u64
+            > MOST_BYTES
+        {
+            return Err(io::Error::other(format!(
+                "it is past the limit of {} MiB",
+                MOST_BYTES >> 20
+            )));
         }
         match parse_json(&encoding_rs::UTF_8.decode(&bytes).0)? {
-            Record { schema, .. } if schema > SCHEMA => {
-                Err(io::Error::other(format!("schema {schema} is from a later release of Shakedown")))
-            }
+            Record { schema, .. } if schema > SCHEMA => Err(io::Error::other(format!(
+                "schema {schema} is from a later release of Shakedown"
+            ))),
             record => Ok(record),
         }
     };

@@ -25,7 +25,9 @@ pub const COMPILER: &str = env!("SHAKEDOWN_COMPILER");
 
 /// The present moment, in RFC 3339 form and UTC.
 pub fn now() -> String {
-    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+    jiff::Timestamp::now()
+        .strftime("%Y-%m-%dT%H:%M:%SZ")
+        .to_string()
 }
 
 /// Named JSON values, in the order they were given.
@@ -75,7 +77,10 @@ impl Record {
             schema: SCHEMA,
             benchmark: benchmark.to_owned(),
             job,
-            topology: Topology { source: "none".to_owned(), details: Fields::new() },
+            topology: Topology {
+                source: "none".to_owned(),
+                details: Fields::new(),
+            },
             results: Vec::new(),
             skipped: Vec::new(),
             checks: Vec::new(),
@@ -91,7 +96,11 @@ impl Record {
 
     /// Adds one outcome to the check of that name. A check keeps its first failure.
     pub fn check(&mut self, name: &str, failure: Option<String>) {
-        let outcome = Check { name: name.to_owned(), passed: failure.is_none(), detail: failure };
+        let outcome = Check {
+            name: name.to_owned(),
+            passed: failure.is_none(),
+            detail: failure,
+        };
         match self.checks.iter_mut().find(|check| check.name == name) {
             Some(check) if check.passed => *check = outcome,
             Some(_) => {}
@@ -135,7 +144,13 @@ pub struct Job {
 impl Job {
     /// A job of this build that starts now, of which nothing else is known yet.
     pub fn starting(command: Vec<String>) -> Self {
-        Self { command, started: now(), version: VERSION.to_owned(), commit: COMMIT.to_owned(), ..Self::default() }
+        Self {
+            command,
+            started: now(),
+            version: VERSION.to_owned(),
+            commit: COMMIT.to_owned(),
+            ..Self::default()
+        }
     }
 }
 
@@ -168,7 +183,9 @@ impl Better {
 
 /// A value as text, without the quotes of a string.
 pub fn plain(value: &serde_json::Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// One figure.
@@ -201,7 +218,11 @@ pub struct Measurement {
 impl Measurement {
     /// The parameters that make it the same figure in another run: not where it was taken, nor what a search found.
     pub fn chosen_params(&self) -> Fields {
-        let found = if self.case == "Every node" { &["window", "ppn", "xnbors"][..] } else { &["window"] };
+        let found = if self.case == "Every node" {
+            &["window", "ppn", "xnbors"][..]
+        } else {
+            &["window"]
+        };
         self.params
             .clone()
             .into_iter()

@@ -19,14 +19,33 @@ const RECORDED_PREFIXES: [&str; 16] = [
     "RCCL_",
     "SHAKEDOWN_",
 ];
-const RECORDED_NAMES: [&str; 4] =
-    ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "SLURM_JOB_ID"];
+const RECORDED_NAMES: [&str; 4] = [
+    "CUDA_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "SLURM_JOB_ID",
+];
 /// Among those, what is a credential or the launcher's own plumbing.
-const UNRECORDED_PARTS: [&str; 10] =
-    ["KEY", "TOKEN", "SECRET", "PASSW", "AUTH", "CRED", "_MCA_ORTE_", "_MCA_ESS", "_MCA_INITIAL_WDIR", "_URI"];
+const UNRECORDED_PARTS: [&str; 10] = [
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSW",
+    "AUTH",
+    "CRED",
+    "_MCA_ORTE_",
+    "_MCA_ESS",
+    "_MCA_INITIAL_WDIR",
+    "_URI",
+];
 
 /// Whether a record keeps this variable.
 pub fn is_setting(name: &str) -> bool {
-    (RECORDED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || RECORDED_NAMES.contains(&name))
-        && !UNRECORDED_PARTS.iter().any(|part| name.to_uppercase().contains(part))
+    (RECORDED_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+        || RECORDED_NAMES.contains(&name))
+        && !UNRECORDED_PARTS
+            .iter()
+            .any(|part| name.to_uppercase().contains(part))
 }

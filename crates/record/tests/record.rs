@@ -19,7 +19,10 @@ fn a_record_survives_a_round_trip_with_its_details() {
     let path = folder.path().join("r.json");
     fs::write(&path, MINIMAL).unwrap();
     let record = record::read(&path).unwrap();
-    assert_eq!(record.results[0].stats.as_ref().unwrap().percentiles.p99, 0.26);
+    assert_eq!(
+        record.results[0].stats.as_ref().unwrap().percentiles.p99,
+        0.26
+    );
     assert_eq!(record.results[0].details["hops"], 0);
     assert_eq!(record.details["hash"], "18446744073709551615");
     Destination::new(&path).unwrap().write(&record).unwrap();
@@ -27,7 +30,12 @@ fn a_record_survives_a_round_trip_with_its_details() {
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 
     fs::write(&path, MINIMAL.replace("\"schema\": 1", "\"schema\": 2")).unwrap();
-    assert!(record::read(&path).unwrap_err().to_string().contains("later release"));
+    assert!(
+        record::read(&path)
+            .unwrap_err()
+            .to_string()
+            .contains("later release")
+    );
 }
 
 #[test]
@@ -40,7 +48,13 @@ fn checking_a_destination_changes_nothing() {
     assert_eq!(fs::read_to_string(&old).unwrap(), "old");
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 1);
 
-    for bad in ["", "missing/r.json", "missing/", "old.json/r.json", &"x".repeat(300)] {
+    for bad in [
+        "",
+        "missing/r.json",
+        "missing/",
+        "old.json/r.json",
+        &"x".repeat(300),
+    ] {
         assert!(Destination::new(&folder.path().join(bad)).is_err(), "{bad}");
     }
 }

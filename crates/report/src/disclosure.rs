@@ -17,32 +17,60 @@ pub struct Item {
 /// Such as `8 × a, b`.
 fn counted(items: impl Iterator<Item = String>) -> String {
     let mut counts = BTreeMap::<String, usize>::new();
-    items.filter(|item| !item.is_empty()).for_each(|item| *counts.entry(item).or_default() += 1);
-    let list = Vec::from_iter(
-        counts.into_iter().map(|(item, count)| if count > 1 { format!("{count} × {item}") } else { item }),
-    );
-    if list.is_empty() { "none".to_owned() } else { list.join("; ") }
+    items
+        .filter(|item| !item.is_empty())
+        .for_each(|item| *counts.entry(item).or_default() += 1);
+    let list = Vec::from_iter(counts.into_iter().map(|(item, count)| {
+        if count > 1 {
+            format!("{count} × {item}")
+        } else {
+            item
+        }
+    }));
+    if list.is_empty() {
+        "none".to_owned()
+    } else {
+        list.join("; ")
+    }
 }
 
 fn devices(all: &[Device], keys: &[&str]) -> String {
     let describe = |device: &Device| {
-        Vec::from_iter(
-            keys.iter().filter_map(|&key| Some(format!("{} {}", key.replace('_', " "), device.attributes.get(key)?))),
-        )
+        Vec::from_iter(keys.iter().filter_map(|&key| {
+            Some(format!(
+                "{} {}",
+                key.replace('_', " "),
+                device.attributes.get(key)?
+            ))
+        }))
         .join(", ")
     };
     counted(all.iter().map(describe))
 }
 
 fn disk(disk: &Device) -> String {
-    let sectors = disk.attributes.get("size").and_then(|size| size.parse::<f64>().ok()).unwrap_or(0.0);
-    format!("{} of {:.0} GB", disk.attributes.get("model").map_or("a disk", String::as_str), sectors * 512.0 / 1e9)
+    let sectors = disk
+        .attributes
+        .get("size")
+        .and_then(|size| size.parse::<f64>().ok())
+        .unwrap_or(0.0);
+    format!(
+        "{} of {:.0} GB",
+        disk.attributes
+            .get("model")
+            .map_or("a disk", String::as_str),
+        sectors * 512.0 / 1e9
+    )
 }
 
 fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
-    let (system, known) =
-        (|key: &str| node.system.get(key).cloned(), |fact: Option<String>| fact.unwrap_or("not known".to_owned()));
-    let gpus = |fact: fn(&hardware::GpuStatus) -> Option<String>| counted(node.gpu_status.iter().filter_map(fact));
+    let (system, known) = (
+        |key: &str| node.system.get(key).cloned(),
+        |fact: Option<String>| fact.unwrap_or("not known".to_owned()),
+    );
+    let gpus = |fact: fn(&hardware::GpuStatus) -> Option<String>| {
+        counted(node.gpu_status.iter().filter_map(fact))
+    };
     vec![
         ("Vendor", known(system("sys_vendor"))),
         ("Model", known(system("product_name"))),
@@ -50,23 +78,46 @@ fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
         ("CPU", node.cpu.clone()),
         (
             "Cores",
-            format!("{}, in {} NUMA nodes; CPUs {} were allowed", node.cores, node.numa_nodes.len(), node.allowed_cpus),
+            format!(
+                "{}, in {} NUMA nodes; CPUs {} were allowed",
+                node.cores,
+                node.numa_nodes.len(),
+                node.allowed_cpus
+            ),
         ),
-        ("Caches", known((!node.caches.is_empty()).then(|| node.caches.join(", ")))),
+        (
+            "Caches",
+            known((!node.caches.is_empty()).then(|| node.caches.join(", "))),
+        ),
         ("CPU governor", known(node.governor.clone())),
         ("Memory", format!("{} GiB", node.memory_bytes >> 30)),
         ("Transparent huge pages", known(node.huge_pages.clone())),
         ("Accelerators", gpus(|gpu| gpu.name.clone())),
         // A GPU's link slows down when it is idle, so only its width says anything.
-        ("Accelerators on PCI", devices(&node.gpus, &["vendor", "device", "current_link_width"])),
+        (
+            "Accelerators on PCI",
+            devices(&node.gpus, &["vendor", "device", "current_link_width"]),
+        ),
         ("Accelerator driver", gpus(|gpu| gpu.driver.clone())),
         ("Accelerator firmware", gpus(|gpu| gpu.vbios.clone())),
         (
             "RDMA adapters",
-            devices(&node.rdma_adapters, &["board_id", "link_layer", "rate", "state", "current_link_width"]),
+            devices(
+                &node.rdma_adapters,
+                &[
+                    "board_id",
+                    "link_layer",
+                    "rate",
+                    "state",
+                    "current_link_width",
+                ],
+            ),
         ),
         ("RDMA firmware", devices(&node.rdma_adapters, &["fw_ver"])),
-        ("Network interfaces", devices(&node.interfaces, &["operstate", "speed", "mtu"])),
+        (
+            "Network interfaces",
+            devices(&node.interfaces, &["operstate", "speed", "mtu"]),
+        ),
         ("Disks", counted(node.disks.iter().map(disk))),
         ("File systems", counted(node.file_systems.iter().cloned())),
         ("Operating system", node.os.clone()),
@@ -78,17 +129,38 @@ fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
 pub fn items(run: &Run) -> Vec<Item> {
     let mut items = Vec::<(String, BTreeMap<String, Vec<String>>)>::new();
     let mut add = |label: &str, value: String, node: Option<&String>| {
-        let place = items.iter().position(|(known, _)| known == label).unwrap_or(items.len());
+        let place = items
+            .iter()
+            .position(|(known, _)| known == label)
+            .unwrap_or(items.len());
         items.extend((place == items.len()).then(|| (label.to_owned(), BTreeMap::new())));
-        items[place].1.entry(value).or_default().extend(node.cloned());
+        items[place]
+            .1
+            .entry(value)
+            .or_default()
+            .extend(node.cloned());
     };
-    run.stated.iter().for_each(|(key, value)| add(&key.replace('_', " "), value.clone(), None));
-    add("Nodes", format!("{}: {}", run.hosts.len(), getranks::hostlist::brief(&run.hosts)), None);
+    run.stated
+        .iter()
+        .for_each(|(key, value)| add(&key.replace('_', " "), value.clone(), None));
+    add(
+        "Nodes",
+        format!(
+            "{}: {}",
+            run.hosts.len(),
+            getranks::hostlist::brief(&run.hosts)
+        ),
+        None,
+    );
     for (name, info) in &run.infos {
         // What a node lacks is said once.
-        let is_telling =
-            |(label, value): &(&str, String)| value != "none" || ["Accelerators", "RDMA adapters"].contains(label);
-        facts(info).into_iter().filter(is_telling).for_each(|(label, value)| add(label, value, Some(name)));
+        let is_telling = |(label, value): &(&str, String)| {
+            value != "none" || ["Accelerators", "RDMA adapters"].contains(label)
+        };
+        facts(info)
+            .into_iter()
+            .filter(is_telling)
+            .for_each(|(label, value)| add(label, value, Some(name)));
     }
     for found in &run.records {
         let (job, topology) = (&found.record.job, &found.record.topology);
@@ -97,7 +169,13 @@ pub fn items(run: &Run) -> Vec<Item> {
             format!(
                 "{}{}",
                 topology.source,
-                topology.details.get("switches").map_or(String::new(), |count| format!(", {} switches", plain(count)))
+                topology
+                    .details
+                    .get("switches")
+                    .map_or(String::new(), |count| format!(
+                        ", {} switches",
+                        plain(count)
+                    ))
             )
         });
         let whole = [
@@ -108,20 +186,30 @@ pub fn items(run: &Run) -> Vec<Item> {
         ];
         whole
             .into_iter()
-            .filter_map(|(label, value)| Some((label, value.filter(|value| !value.trim().is_empty())?)))
+            .filter_map(|(label, value)| {
+                Some((label, value.filter(|value| !value.trim().is_empty())?))
+            })
             .for_each(|(label, value)| add(label, value, None));
-        tuning(found).into_iter().for_each(|setting| add("Settings", setting, None));
+        tuning(found)
+            .into_iter()
+            .for_each(|setting| add("Settings", setting, None));
     }
     for found in &run.records {
         // Paths of temporary files, and which pair it was, differ between runs and say nothing.
         let job = &found.record.job;
         let is_telling = |word: &&String| {
-            !["--json", "--pair", "--label", "--server", "--meet"].iter().any(|flag| word.starts_with(flag))
+            !["--json", "--pair", "--label", "--server", "--meet"]
+                .iter()
+                .any(|flag| word.starts_with(flag))
                 && !word.ends_with(".json")
         };
         let short = |word: &String| {
             word.split_once('/').map_or(word.clone(), |(before, path)| {
-                format!("{}{}", before.trim_end_matches('.'), path.rsplit('/').next().unwrap_or(path))
+                format!(
+                    "{}{}",
+                    before.trim_end_matches('.'),
+                    path.rsplit('/').next().unwrap_or(path)
+                )
             })
         };
         let command = Vec::from_iter(job.command.iter().filter(is_telling).map(short)).join(" ");

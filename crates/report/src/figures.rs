@@ -23,7 +23,9 @@ pub struct Sample {
 impl Sample {
     /// What must be read beside its value.
     pub fn context(&self) -> String {
-        self.load.map(|load| format!(", under a load of {load:.1} MiB/s")).unwrap_or_default()
+        self.load
+            .map(|load| format!(", under a load of {load:.1} MiB/s"))
+            .unwrap_or_default()
     }
 }
 
@@ -65,7 +67,11 @@ impl Figure {
 
     /// How many times better a value is than another.
     pub fn ratio(&self, value: f64, other: f64) -> f64 {
-        if self.better == Better::Higher { value / other } else { other / value }
+        if self.better == Better::Higher {
+            value / other
+        } else {
+            other / value
+        }
     }
 
     /// The median, which of an even count is the worse of the middle two.
@@ -76,12 +82,20 @@ impl Figure {
 
     /// Each place's median run.
     pub fn by_place(&self) -> Vec<(&str, Sample)> {
-        self.places.iter().map(|(place, runs)| (place.as_str(), self.middle(runs.clone()))).collect()
+        self.places
+            .iter()
+            .map(|(place, runs)| (place.as_str(), self.middle(runs.clone())))
+            .collect()
     }
 
     /// The median place's median run: the figure's value.
     pub fn typical(&self) -> Sample {
-        self.middle(self.by_place().into_iter().map(|(_, sample)| sample).collect())
+        self.middle(
+            self.by_place()
+                .into_iter()
+                .map(|(_, sample)| sample)
+                .collect(),
+        )
     }
 
     /// The fewest runs in any place.
@@ -93,11 +107,27 @@ impl Figure {
 pub fn gather(records: &[Found]) -> Vec<Figure> {
     let pair = Regex::new(r"^(.*)_\d+_\d+:(.+)$").expect("the pattern is valid");
     let (mut figures, mut known) = (Vec::<Figure>::new(), HashMap::new());
-    for Found { benchmark, place, record } in records {
+    for Found {
+        benchmark,
+        place,
+        record,
+    } in records
+    {
         for found in &record.results {
-            let Measurement { metric, unit, better, value, stats, .. } = found;
+            let Measurement {
+                metric,
+                unit,
+                better,
+                value,
+                stats,
+                ..
+            } = found;
             let params = found.chosen_params();
-            let link = found.case.contains(':').then(|| pair.captures(&found.case)).flatten();
+            let link = found
+                .case
+                .contains(':')
+                .then(|| pair.captures(&found.case))
+                .flatten();
             let (case, place) = match (&link, found.params.get("reference")) {
                 (Some(parts), _) => (&parts[1], parts[2].to_owned()),
                 (_, reference) => (found.case.as_str(), reference.map_or(place.clone(), plain)),
@@ -106,12 +136,17 @@ pub fn gather(records: &[Found]) -> Vec<Figure> {
             let key = format!("{:?}", (benchmark, case, metric, unit, sorted));
             let index = *known.entry(key.clone()).or_insert(figures.len());
             if index == figures.len() {
-                let is_trivial = case == "Mrate" || found.details.get("ranks").is_some_and(|ranks| ranks == 1);
+                let is_trivial =
+                    case == "Mrate" || found.details.get("ranks").is_some_and(|ranks| ranks == 1);
                 let is_scored = !is_trivial
                     && !benchmark.starts_with("tcp-")
                     && analysis::peers::is_judged(&format!("{benchmark}/{case}"));
-                let (benchmark, case, metric, unit) =
-                    (benchmark.clone(), case.to_owned(), metric.clone(), unit.clone());
+                let (benchmark, case, metric, unit) = (
+                    benchmark.clone(),
+                    case.to_owned(),
+                    metric.clone(),
+                    unit.clone(),
+                );
                 figures.push(Figure {
                     key,
                     benchmark,
@@ -129,7 +164,10 @@ pub fn gather(records: &[Found]) -> Vec<Figure> {
                 .map(|stats| &stats.percentiles)
                 .filter(|all| all.p50 > 0.0)
                 .map(|all| [all.p50, all.p99, all.max]);
-            let loads = found.details.get("load_mib_per_s").and_then(Value::as_object);
+            let loads = found
+                .details
+                .get("load_mib_per_s")
+                .and_then(Value::as_object);
             let load = loads.map(|loads| loads.values().filter_map(Value::as_f64).sum());
             let sample = Sample {
                 load,
@@ -149,7 +187,11 @@ pub fn gather(records: &[Found]) -> Vec<Figure> {
 pub fn csv(run: &Run) -> Result<Vec<u8>> {
     // A spreadsheet takes these for the start of a formula.
     let text = |text: &str| {
-        if text.starts_with(['=', '+', '-', '@', '\t', '\r']) { format!("'{text}") } else { text.to_owned() }
+        if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+            format!("'{text}")
+        } else {
+            text.to_owned()
+        }
     };
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(
@@ -157,11 +199,18 @@ pub fn csv(run: &Run) -> Result<Vec<u8>> {
             .split(','),
     )?;
     for figure in &run.figures {
-        let params =
-            Vec::from_iter(figure.params.iter().map(|(key, value)| format!("{key}={}", plain(value)))).join(" ");
+        let params = Vec::from_iter(
+            figure
+                .params
+                .iter()
+                .map(|(key, value)| format!("{key}={}", plain(value))),
+        )
+        .join(" ");
         let better = plain(&record::json!(figure.better));
-        for (place, (number, sample)) in
-            figure.places.iter().flat_map(|(place, runs)| runs.iter().enumerate().map(move |run| (place, run)))
+        for (place, (number, sample)) in figure
+            .places
+            .iter()
+            .flat_map(|(place, runs)| runs.iter().enumerate().map(move |run| (place, run)))
         {
             let texts = [
                 &figure.benchmark,
@@ -178,8 +227,14 @@ pub fn csv(run: &Run) -> Result<Vec<u8>> {
                 .into_iter()
                 .chain([0, 1].map(|end| Some(sample.interval?[end])))
                 .chain([0, 1, 2].map(|at| Some(sample.tail?[at])));
-            let numbers = numbers.map(|number| number.map(|number| number.to_string()).unwrap_or_default());
-            writer.write_record(texts.into_iter().chain(numbers).chain([sample.is_sound.to_string()]))?;
+            let numbers =
+                numbers.map(|number| number.map(|number| number.to_string()).unwrap_or_default());
+            writer.write_record(
+                texts
+                    .into_iter()
+                    .chain(numbers)
+                    .chain([sample.is_sound.to_string()]),
+            )?;
         }
     }
     Ok(writer.into_inner()?)

@@ -46,11 +46,21 @@ pub fn write(folder: &Path, options: &Options) -> Result<Written> {
     let limits = options.accept.as_deref().map(Limits::read).transpose()?;
     let read = |folder, stated: Option<&Path>| Run::read(folder, stated, options.tolerance);
     let run = read(folder, options.disclosure.as_deref())?;
-    let reference = options.reference.as_deref().map(|folder| read(folder, None)).transpose()?;
+    let reference = options
+        .reference
+        .as_deref()
+        .map(|folder| read(folder, None))
+        .transpose()?;
     let rulings = limits.map(|limits| limits.judge(&run));
-    let score = reference.as_ref().map(|reference| score::score(&run, reference));
+    let score = reference
+        .as_ref()
+        .map(|reference| score::score(&run, reference));
 
-    let page = page::build(&run, reference.as_ref().zip(score.as_ref()), rulings.as_deref())?;
+    let page = page::build(
+        &run,
+        reference.as_ref().zip(score.as_ref()),
+        rulings.as_deref(),
+    )?;
     record::replace(&folder.join("report.html"), page.html()?)?;
     record::replace(&folder.join("report.txt"), page.text()?)?;
     record::replace(&folder.join("results.csv"), figures::csv(&run)?)?;
@@ -60,17 +70,43 @@ pub fn write(folder: &Path, options: &Options) -> Result<Written> {
         (None, file) if file.exists() => std::fs::remove_file(file)?,
         (None, _) => {}
     }
-    let is_good = rulings.iter().flatten().all(|ruling| ruling.verdict == Verdict::Pass)
+    let is_good = rulings
+        .iter()
+        .flatten()
+        .all(|ruling| ruling.verdict == Verdict::Pass)
         && score.is_none_or(|score| score.value.is_some());
-    let unmet = rulings.iter().flatten().filter(|ruling| ruling.verdict != Verdict::Pass);
-    let unmet = unmet
-        .map(|ruling| format!("# {}: {}, {}: {}", ruling.verdict.name(), ruling.subject, ruling.limit, ruling.found));
-    let headlines = page.headlines.into_iter().map(|line| line.text).chain(unmet).collect();
-    Ok(Written { verdict: run.verdict, headlines, is_good })
+    let unmet = rulings
+        .iter()
+        .flatten()
+        .filter(|ruling| ruling.verdict != Verdict::Pass);
+    let unmet = unmet.map(|ruling| {
+        format!(
+            "# {}: {}, {}: {}",
+            ruling.verdict.name(),
+            ruling.subject,
+            ruling.limit,
+            ruling.found
+        )
+    });
+    let headlines = page
+        .headlines
+        .into_iter()
+        .map(|line| line.text)
+        .chain(unmet)
+        .collect();
+    Ok(Written {
+        verdict: run.verdict,
+        headlines,
+        is_good,
+    })
 }
 
 /// So many significant digits, or all those before the point.
 pub fn digits(value: f64, count: usize) -> String {
-    let decimals = if value == 0.0 { 0.0 } else { count as f64 - 1.0 - value.abs().log10().floor() };
+    let decimals = if value == 0.0 {
+        0.0
+    } else {
+        count as f64 - 1.0 - value.abs().log10().floor()
+    };
     format!("{value:.*}", decimals.clamp(0.0, 12.0) as usize)
 }

@@ -46,15 +46,27 @@ pub struct RunFlags {
 impl Filter {
     fn matches(&self) -> Result<Vec<Known>> {
         let name = self.name.as_deref().unwrap_or_default();
-        let pattern = Regex::new(&format!("(?i)^(?:{name})")).with_context(|| format!("--name {name}"))?;
+        let pattern =
+            Regex::new(&format!("(?i)^(?:{name})")).with_context(|| format!("--name {name}"))?;
         let found = Vec::from_iter(Known::all().filter(|known| pattern.is_match(known.name())));
-        if found.is_empty() { Ok(vec![Known::find(name).map_err(Error::msg)?]) } else { Ok(found) }
+        if found.is_empty() {
+            Ok(vec![Known::find(name).map_err(Error::msg)?])
+        } else {
+            Ok(found)
+        }
     }
 }
 
 fn title(known: Known) -> String {
-    let state = if known.is_implemented() { "" } else { "(not implemented) " };
-    format!("{:34} {state}{}", known.name(), known.about()).trim_end().to_owned() + "\n"
+    let state = if known.is_implemented() {
+        ""
+    } else {
+        "(not implemented) "
+    };
+    format!("{:34} {state}{}", known.name(), known.about())
+        .trim_end()
+        .to_owned()
+        + "\n"
 }
 
 fn describe(parameter: &Parameter) -> String {
@@ -66,10 +78,23 @@ fn describe(parameter: &Parameter) -> String {
         Kind::File => "file".to_owned(),
         Kind::Choice(names) => names.join("|"),
     };
-    let (list, effect) =
-        (if parameter.is_list { "list of " } else { "" }, if parameter.is_ignored { "no effect: " } else { "" });
-    let default = if parameter.default.is_empty() { String::new() } else { format!("; default {}", parameter.default) };
-    format!("  {:32} {effect}{} ({list}{kind}{default})\n", parameter.name, parameter.help)
+    let (list, effect) = (
+        if parameter.is_list { "list of " } else { "" },
+        if parameter.is_ignored {
+            "no effect: "
+        } else {
+            ""
+        },
+    );
+    let default = if parameter.default.is_empty() {
+        String::new()
+    } else {
+        format!("; default {}", parameter.default)
+    };
+    format!(
+        "  {:32} {effect}{} ({list}{kind}{default})\n",
+        parameter.name, parameter.help
+    )
 }
 
 pub fn run(command: &Command) -> Result<ExitCode> {
@@ -77,7 +102,10 @@ pub fn run(command: &Command) -> Result<ExitCode> {
         Command::List(filter) => print(String::from_iter(filter.matches()?.into_iter().map(title))),
         Command::ListParameters(filter) => {
             for known in filter.matches()? {
-                let table = known.parameters().map(|own| with_common(&own)).unwrap_or_default();
+                let table = known
+                    .parameters()
+                    .map(|own| with_common(&own))
+                    .unwrap_or_default();
                 print(title(known) + &String::from_iter(table.iter().map(describe)));
             }
         }
@@ -90,12 +118,19 @@ fn run_here(flags: &RunFlags) -> Result<ExitCode> {
     let benchmark = match Known::find(&flags.name).map_err(Error::msg)? {
         Known::Node(benchmark) => benchmark,
         Known::Program(program) => {
-            bail!("{} is an MPI program: start {} with mpirun", program.name, program.command[0])
+            bail!(
+                "{} is an MPI program: start {} with mpirun",
+                program.name,
+                program.command[0]
+            )
         }
         Known::Foreign(name) => bail!("{name} is not implemented"),
     };
     let settings = Settings::from_arguments(benchmark.parameters, &flags.parameters)?;
-    ensure!(settings.get::<u64>("run_count") == 1, "run_count is for `shakedown run`");
+    ensure!(
+        settings.get::<u64>("run_count") == 1,
+        "run_count is for `shakedown run`"
+    );
     let by_rank = flags
         .json_by_rank
         .as_ref()
@@ -103,17 +138,24 @@ fn run_here(flags: &RunFlags) -> Result<ExitCode> {
     // Under mpirun, every rank is given the same file.
     let reports = by_rank.is_some() || flags.flags.process()? == 0;
     let path = by_rank.or(flags.json.clone()).filter(|_| reports);
-    let destination =
-        path.map(|path| record::Destination::new(&path).with_context(|| format!("cannot write {}", path.display())));
+    let destination = path.map(|path| {
+        record::Destination::new(&path).with_context(|| format!("cannot write {}", path.display()))
+    });
     let destination = destination.transpose()?;
 
     let record = benchmark.run(&settings, &flags.flags)?;
-    record.warnings.iter().for_each(|warning| eprintln!("{}: warning: {warning}", benchmark.name));
+    record
+        .warnings
+        .iter()
+        .for_each(|warning| eprintln!("{}: warning: {warning}", benchmark.name));
     record
         .checks
         .iter()
         .flat_map(|check| &check.detail)
         .for_each(|cause| eprintln!("{}: FAILED: {cause}", benchmark.name));
-    destination.map(|destination| destination.write(&record)).transpose().context("cannot write the record")?;
+    destination
+        .map(|destination| destination.write(&record))
+        .transpose()
+        .context("cannot write the record")?;
     Ok(ExitCode::from(u8::from(!record.passed())))
 }

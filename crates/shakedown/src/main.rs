@@ -46,8 +46,16 @@ fn print(text: impl std::fmt::Display) {
 }
 
 fn main() -> ExitCode {
-    let is_result = std::env::args_os().nth(1).is_some_and(|word| word == "result");
-    let arguments = std::env::args_os().map(|word| if is_result { result::spell_out(word) } else { word });
+    let is_result = std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == "result");
+    let arguments = std::env::args_os().map(|word| {
+        if is_result {
+            result::spell_out(word)
+        } else {
+            word
+        }
+    });
     let outcome = match Command::parse_from(arguments) {
         Command::Run(flags) => run::run(&flags),
         Command::Benchmark(command) => benchmark::run(&command),

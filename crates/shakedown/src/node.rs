@@ -19,7 +19,8 @@ pub fn run(Command::Info { output_dir }: &Command) -> Result<ExitCode> {
     match output_dir {
         None => crate::print(text),
         Some(folder) => {
-            std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+            std::fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make {}", folder.display()))?;
             record::replace(&folder.join("sys_info.json"), text)?;
         }
     }

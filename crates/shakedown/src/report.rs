@@ -23,9 +23,31 @@ pub struct Flags {
     tolerance: f64,
 }
 
-pub fn run(Flags { folder, reference, accept, disclosure, tolerance }: Flags) -> Result<ExitCode> {
-    let written = report::write(&folder, &report::Options { reference, accept, disclosure, tolerance })?;
-    written.headlines.iter().for_each(|line| crate::print(format_args!("{line}\n")));
-    crate::print(format_args!("The report is {}\n", folder.join("report.html").display()));
+pub fn run(
+    Flags {
+        folder,
+        reference,
+        accept,
+        disclosure,
+        tolerance,
+    }: Flags,
+) -> Result<ExitCode> {
+    let written = report::write(
+        &folder,
+        &report::Options {
+            reference,
+            accept,
+            disclosure,
+            tolerance,
+        },
+    )?;
+    written
+        .headlines
+        .iter()
+        .for_each(|line| crate::print(format_args!("{line}\n")));
+    crate::print(format_args!(
+        "The report is {}\n",
+        folder.join("report.html").display()
+    ));
     Ok(ExitCode::from(u8::from(!written.is_good)))
 }

@@ -92,14 +92,19 @@ pub struct GenerateBaseline {
 
 /// The long form of SuperBench's two-letter flags, which clap cannot declare.
 pub fn spell_out(argument: std::ffi::OsString) -> std::ffi::OsString {
-    [("-sr", "--summary-rule-file"), ("-dr", "--diagnosis-rule-file")]
-        .iter()
-        .find(|(short, _)| argument == *short)
-        .map_or(argument, |(_, long)| long.into())
+    [
+        ("-sr", "--summary-rule-file"),
+        ("-dr", "--diagnosis-rule-file"),
+    ]
+    .iter()
+    .find(|(short, _)| argument == *short)
+    .map_or(argument, |(_, long)| long.into())
 }
 
 fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| eprintln!("shakedown: warning: {warning}"));
+    warnings
+        .iter()
+        .for_each(|warning| eprintln!("shakedown: warning: {warning}"));
 }
 
 fn baseline(path: Option<&Path>) -> Result<Baseline> {
@@ -112,24 +117,41 @@ impl Common {
     }
 
     fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let folder = self.output_dir.clone().unwrap_or_else(suite::folder::fresh_path);
-        std::fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        let folder = self
+            .output_dir
+            .clone()
+            .unwrap_or_else(suite::folder::fresh_path);
+        std::fs::create_dir_all(&folder)
+            .with_context(|| format!("cannot make {}", folder.display()))?;
         record::replace(&folder.join(name), bytes)?;
         eprintln!("shakedown: wrote {}", folder.join(name).display());
         Ok(())
     }
 
     /// A workbook also gets the data.
-    fn write_tables(&self, stem: &str, format: Format, data: &Data, mut tables: Vec<Table>) -> Result<()> {
+    fn write_tables(
+        &self,
+        stem: &str,
+        format: Format,
+        data: &Data,
+        mut tables: Vec<Table>,
+    ) -> Result<()> {
         tables.splice(..0, (format == Format::Excel).then(|| Table::of_data(data)));
-        self.write(&format!("{stem}.{}", format.extension()), &format.write(&tables, self.decimal_place_value.into())?)
+        self.write(
+            &format!("{stem}.{}", format.extension()),
+            &format.write(&tables, self.decimal_place_value.into())?,
+        )
     }
 }
 
 impl Diagnosis {
     /// Says whether there is a suspect.
     fn run(&self, warnings: &mut Vec<String>) -> Result<bool> {
-        let rules = self.rule_file.as_deref().map(|path| DiagnosisRules::read(&Node::read(path)?)).transpose()?;
+        let rules = self
+            .rule_file
+            .as_deref()
+            .map(|path| DiagnosisRules::read(&Node::read(path)?))
+            .transpose()?;
         let data = self.common.data()?;
         let write = |table| {
             self.common.write_tables(
@@ -147,7 +169,12 @@ impl Diagnosis {
             }
             return Ok(!verdict.is_clean());
         };
-        let table = rules.diagnose(&data, &baseline(self.baseline_file.as_deref())?, self.output_all, warnings)?;
+        let table = rules.diagnose(
+            &data,
+            &baseline(self.baseline_file.as_deref())?,
+            self.output_all,
+            warnings,
+        )?;
         let defective = Vec::from_iter(table.rows.iter().filter_map(|row| match &row[..] {
             [Cell::Text(node), verdict, ..] if *verdict != Cell::Truth(true) => Some(node),
             _ => None,
@@ -165,15 +192,25 @@ impl Diagnosis {
 pub fn run(command: &Command) -> Result<ExitCode> {
     let (mut warnings, mut has_failed) = (Vec::new(), false);
     match command {
-        Command::Diagnosis(flags) => has_failed = flags.run(&mut warnings)? && flags.strictness.strict,
-        Command::Summary(Summary { common, rule_file, output_file_format: format }) => {
+        Command::Diagnosis(flags) => {
+            has_failed = flags.run(&mut warnings)? && flags.strictness.strict
+        }
+        Command::Summary(Summary {
+            common,
+            rule_file,
+            output_file_format: format,
+        }) => {
             let (rules, data) = (SummaryRules::read(&Node::read(rule_file)?)?, common.data()?);
             let tables = rules.summarise(&data, &mut warnings);
             common.write_tables(
                 "results-summary",
                 *format,
                 &data,
-                if *format == Format::Excel { vec![SummaryRules::joined(tables)] } else { tables },
+                if *format == Format::Excel {
+                    vec![SummaryRules::joined(tables)]
+                } else {
+                    tables
+                },
             )?;
         }
         Command::GenerateBaseline(GenerateBaseline {
@@ -183,11 +220,26 @@ pub fn run(command: &Command) -> Result<ExitCode> {
             baseline_file,
         }) => {
             let summary = SummaryRules::read(&Node::read(summary_rule_file)?)?;
-            let diagnosis =
-                diagnosis_rule_file.as_deref().map(|path| DiagnosisRules::read(&Node::read(path)?)).transpose()?;
-            let (old, digits) = (baseline(baseline_file.as_deref())?, common.decimal_place_value.into());
-            let new = generate_baseline(&common.data()?, &summary, diagnosis.as_ref(), &old, digits, &mut warnings);
-            common.write("baseline.json", (serde_json::to_string_pretty(&new)? + "\n").as_bytes())?;
+            let diagnosis = diagnosis_rule_file
+                .as_deref()
+                .map(|path| DiagnosisRules::read(&Node::read(path)?))
+                .transpose()?;
+            let (old, digits) = (
+                baseline(baseline_file.as_deref())?,
+                common.decimal_place_value.into(),
+            );
+            let new = generate_baseline(
+                &common.data()?,
+                &summary,
+                diagnosis.as_ref(),
+                &old,
+                digits,
+                &mut warnings,
+            );
+            common.write(
+                "baseline.json",
+                (serde_json::to_string_pretty(&new)? + "\n").as_bytes(),
+            )?;
         }
     }
     warn(&warnings);

@@ -7,7 +7,9 @@ const SMALL: &str = "no_gpu: yes, num_warmup: 1, num_steps: 2, batch_size: 2, sa
 
 #[test]
 fn models_train_under_ddp_and_a_failure_or_a_skip_stays_with_its_own() {
-    let Some(tools) = testkit::gpu::tool("torch/bin") else { return };
+    let Some(tools) = testkit::gpu::tool("torch/bin") else {
+        return;
+    };
     let desk = Desk::new(&format!(
         "a_models: {{models: resnet18, modes: [{{name: torch.distributed, proc_num: 2, node_num: 1}}], parameters: {{{SMALL}, precision: [float32, fp8_hybrid], model_action: [train, inference]}}}}
          model-benchmarks:huge: {{models: lstm, parameters: {{{SMALL}, hidden_size: 10000000}}}}
@@ -15,7 +17,8 @@ fn models_train_under_ddp_and_a_failure_or_a_skip_stays_with_its_own() {
          gpu_models: {{models: [vgg11, llama2-7b]}}"
     ));
     let outcome = desk.finish(
-        desk.command("run -c config.yaml --output-dir out").env("PATH", format!("{}:/usr/bin:/bin", tools.display())),
+        desk.command("run -c config.yaml --output-dir out")
+            .env("PATH", format!("{}:/usr/bin:/bin", tools.display())),
     );
     for line in [
         "FAILED model-benchmarks:huge/pytorch-lstm on ",
@@ -32,8 +35,8 @@ fn models_train_under_ddp_and_a_failure_or_a_skip_stays_with_its_own() {
         ("a_models/pytorch-resnet18/fp32_inference", ":1"),
         ("model-benchmarks:b/pytorch-gpt2-small/bf16_train", ""),
     ] {
-        let [time, rate] =
-            ["step_time", "throughput"].map(|name| line[&format!("{stem}_{name}{rank}")].as_f64().unwrap());
+        let [time, rate] = ["step_time", "throughput"]
+            .map(|name| line[&format!("{stem}_{name}{rank}")].as_f64().unwrap());
         assert!((time * rate - 2000.0).abs() < 1e-6);
     }
     assert!(line.contains_key("a_models/pytorch-resnet18/fp32_inference_step_time_99.9:0"));
@@ -41,23 +44,44 @@ fn models_train_under_ddp_and_a_failure_or_a_skip_stays_with_its_own() {
 
 #[test]
 fn every_model_has_its_published_number_of_parameters() {
-    let Some(python) = testkit::gpu::tool("torch/bin/python3") else { return };
-    let (desk, worker) = (Desk::new(""), testkit::in_repository("crates/nodebench/src/models"));
+    let Some(python) = testkit::gpu::tool("torch/bin/python3") else {
+        return;
+    };
+    let (desk, worker) = (
+        Desk::new(""),
+        testkit::in_repository("crates/nodebench/src/models"),
+    );
     let known = suite::catalog::Known::find("model-benchmarks").unwrap();
-    let defaults =
-        record::json!(nodebench::Settings::read(&known.parameters().unwrap(), &[]).unwrap().all()).to_string();
+    let defaults = record::json!(
+        nodebench::Settings::read(&known.parameters().unwrap(), &[])
+            .unwrap()
+            .all()
+    )
+    .to_string();
     let mut command = Command::new(python);
     command
         .arg(testkit::in_repository("tests/model_sizes.py"))
         .arg(defaults)
         .args(nodebench::MODELS)
         .env("PYTHONPATH", worker);
-    assert_eq!(desk.finish(&mut command).printed(0).lines().count(), nodebench::MODELS.len());
+    assert_eq!(
+        desk.finish(&mut command).printed(0).lines().count(),
+        nodebench::MODELS.len()
+    );
 }
 
 #[test]
 fn without_pytorch_a_model_is_skipped() {
-    let desk = Desk::new(&format!("a_models: {{models: lstm, parameters: {{{SMALL}}}}}"));
-    desk.write("bin/python3", "#!/bin/sh\nexec /usr/bin/python3 -S \"$@\"\n");
-    assert!(desk.run("").printed(0).contains("SKIPPED a_models/pytorch-lstm: Python has no torch"));
+    let desk = Desk::new(&format!(
+        "a_models: {{models: lstm, parameters: {{{SMALL}}}}}"
+    ));
+    desk.write(
+        "bin/python3",
+        "#!/bin/sh\nexec /usr/bin/python3 -S \"$@\"\n",
+    );
+    assert!(
+        desk.run("")
+            .printed(0)
+            .contains("SKIPPED a_models/pytorch-lstm: Python has no torch")
+    );
 }

@@ -17,7 +17,10 @@ fn record(benchmark: &str, results: Value) -> Value {
 }
 
 fn one(benchmark: &str, value: f64) -> Value {
-    record(benchmark, json!([figure("Case", 0, value, [0.99 * value, 1.01 * value])]))
+    record(
+        benchmark,
+        json!([figure("Case", 0, value, [0.99 * value, 1.01 * value])]),
+    )
 }
 
 fn report(desk: &Desk, arguments: &str) -> Outcome {
@@ -27,18 +30,30 @@ fn report(desk: &Desk, arguments: &str) -> Outcome {
 /// Six benchmarks whose median runs have the ratios of a published SPEChpc result.
 fn scored() -> Desk {
     let desk = Desk::new("");
-    for (index, ratio) in [102.0, 42.5, 71.6, 43.1, 43.6, 118.0].into_iter().enumerate() {
+    for (index, ratio) in [102.0, 42.5, 71.6, 43.1, 43.6, 118.0]
+        .into_iter()
+        .enumerate()
+    {
         let name = format!("b{index}");
         // The first has many rows, and the second an even count of runs.
         let rows = |value: f64| {
             record(
                 &name,
-                (0..if index == 0 { 9 } else { 1 }).map(|size| figure("Case", size, value, [value; 2])).collect(),
+                (0..if index == 0 { 9 } else { 1 })
+                    .map(|size| figure("Case", size, value, [value; 2]))
+                    .collect(),
             )
         };
         desk.write(&format!("old/{name}.json"), &rows(1000.0).to_string());
-        for (run, factor) in [1.0, 0.5, 3.0, 0.9].into_iter().take(if index == 1 { 4 } else { 3 }).enumerate() {
-            desk.write(&format!("new/{name}-{run}.json"), &rows(1000.0 / ratio * factor).to_string());
+        for (run, factor) in [1.0, 0.5, 3.0, 0.9]
+            .into_iter()
+            .take(if index == 1 { 4 } else { 3 })
+            .enumerate()
+        {
+            desk.write(
+                &format!("new/{name}-{run}.json"),
+                &rows(1000.0 / ratio * factor).to_string(),
+            );
         }
     }
     desk
@@ -47,15 +62,26 @@ fn scored() -> Desk {
 #[test]
 fn the_score_is_the_geometric_mean_of_one_ratio_for_each_benchmark() {
     let desk = scored();
-    assert!(report(&desk, "new --reference old").printed(0).starts_with("Score 64.0 (base)\n"));
+    assert!(
+        report(&desk, "new --reference old")
+            .printed(0)
+            .starts_with("Score 64.0 (base)\n")
+    );
 
     for file in [0, 1, 2].map(|run| format!("new/b2-{run}.json")) {
         let mut tuned: Value = serde_json::from_str(&desk.read(&file)).unwrap();
         (tuned["job"]["environment"], tuned["method"]) = (json!({"UCX_TLS": "rc"}), json!("b1"));
         desk.write(&file, &tuned.to_string());
     }
-    assert!(report(&desk, "new --reference old").printed(0).starts_with("Score 64.0 (peak), with cautions\n"));
-    assert!(desk.read("new/report.txt").contains("Caution: b2 had method b1, and in the reference none."));
+    assert!(
+        report(&desk, "new --reference old")
+            .printed(0)
+            .starts_with("Score 64.0 (peak), with cautions\n")
+    );
+    assert!(
+        desk.read("new/report.txt")
+            .contains("Caution: b2 had method b1, and in the reference none.")
+    );
 }
 
 #[test]
@@ -63,14 +89,24 @@ fn a_failed_check_a_missing_benchmark_or_a_broken_record_leaves_no_score() {
     let mut failed = one("b3", 1.0);
     failed["checks"] = json!([{"name": "payload", "passed": false}]);
     for (file, text, reason) in [
-        ("new/b3-9.json", failed.to_string(), "b3 on n[1-2]: the check payload failed"),
+        (
+            "new/b3-9.json",
+            failed.to_string(),
+            "b3 on n[1-2]: the check payload failed",
+        ),
         ("old/b7.json", one("b7", 1.0).to_string(), "b7 is missing"),
-        ("new/cut.json", "{\"schema\": 1, \"ben".to_owned(), "new/cut.json cannot be read"),
+        (
+            "new/cut.json",
+            "{\"schema\": 1, \"ben".to_owned(),
+            "new/cut.json cannot be read",
+        ),
     ] {
         let desk = scored();
         desk.write(file, &text);
         assert!(
-            report(&desk, "new --reference old").printed(1).starts_with(&format!("No valid score: {reason}")),
+            report(&desk, "new --reference old")
+                .printed(1)
+                .starts_with(&format!("No valid score: {reason}")),
             "{reason}"
         );
         assert!(!desk.read("new/report.html").contains("64.0"));
@@ -80,12 +116,22 @@ fn a_failed_check_a_missing_benchmark_or_a_broken_record_leaves_no_score() {
 #[test]
 fn limits_pass_fail_straddle_or_match_nothing() {
     let desk = Desk::new("");
-    let results = json!([figure("Farthest", 0, 2.0, [1.9, 2.1]), figure("Farthest", 8, 9.0, [8.0, 10.0])]);
-    desk.write("run/pingpong.json", &record("pingpong", results).to_string());
+    let results = json!([
+        figure("Farthest", 0, 2.0, [1.9, 2.1]),
+        figure("Farthest", 8, 9.0, [8.0, 10.0])
+    ]);
+    desk.write(
+        "run/pingpong.json",
+        &record("pingpong", results).to_string(),
+    );
     for (limit, verdict, found) in [
         ("params = { size = 0 }\nmax = 2.5", "pass", "+20.0%"),
         ("params = { size = 0 }\nMIN = 2.2", "fail", "-9.1%"),
-        ("params = { size = 0 }\nmax = 2.05", "inconclusive", "2.000 (1.900 to 2.100)"),
+        (
+            "params = { size = 0 }\nmax = 2.05",
+            "inconclusive",
+            "2.000 (1.900 to 2.100)",
+        ),
         ("max = 3", "fail", "the worst of 2"),
         (
             "params = { size = 1 }\nmax = 3",
@@ -100,13 +146,25 @@ fn limits_pass_fail_straddle_or_match_nothing() {
         );
         report(&desk, "run --accept limits.toml").printed(i32::from(verdict != "pass"));
         let text = desk.read("run/report.txt");
-        assert!(text.lines().any(|line| line.starts_with(&format!("{verdict} ")) && line.contains(found)), "{text}");
-        assert_eq!(desk.read("run/junit.xml").contains(&format!("type=\"{verdict}\"")), verdict != "pass");
+        assert!(
+            text.lines()
+                .any(|line| line.starts_with(&format!("{verdict} ")) && line.contains(found)),
+            "{text}"
+        );
+        assert_eq!(
+            desk.read("run/junit.xml")
+                .contains(&format!("type=\"{verdict}\"")),
+            verdict != "pass"
+        );
     }
-    for (limit, refusal) in
-        [("mxa = 3", "limits.toml:3: unknown field `mxa`"), ("", "limits.toml:1: a limit needs a min")]
-    {
-        desk.write("limits.toml", &format!("[[limit]]\nbenchmark = \"pingpong\"\n{limit}\n"));
+    for (limit, refusal) in [
+        ("mxa = 3", "limits.toml:3: unknown field `mxa`"),
+        ("", "limits.toml:1: a limit needs a min"),
+    ] {
+        desk.write(
+            "limits.toml",
+            &format!("[[limit]]\nbenchmark = \"pingpong\"\n{limit}\n"),
+        );
         report(&desk, "run --accept limits.toml").assert_refused(refusal);
     }
 }
@@ -114,19 +172,37 @@ fn limits_pass_fail_straddle_or_match_nothing() {
 #[test]
 fn a_flattering_placement_or_a_skipped_case_settles_no_limit_and_a_copy_is_no_run() {
     for (key, value, doubt) in [
-        ("cautions", json!(["it is not the farthest pair"]), "but it is not the farthest pair"),
-        ("skipped", json!([{"case": "Nearest", "reason": "needs 2 nodes"}]), "but Nearest was skipped"),
+        (
+            "cautions",
+            json!(["it is not the farthest pair"]),
+            "but it is not the farthest pair",
+        ),
+        (
+            "skipped",
+            json!([{"case": "Nearest", "reason": "needs 2 nodes"}]),
+            "but Nearest was skipped",
+        ),
     ] {
         let (desk, mut record) = (Desk::new(""), one("pingpong", 1.0));
         record[key] = value;
-        ["a", "b", "c"].iter().for_each(|name| desk.write(&format!("run/{name}.json"), &record.to_string()));
-        desk.write("limits.toml", "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n");
+        ["a", "b", "c"]
+            .iter()
+            .for_each(|name| desk.write(&format!("run/{name}.json"), &record.to_string()));
+        desk.write(
+            "limits.toml",
+            "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n",
+        );
         let outcome = report(&desk, "run --accept limits.toml");
         assert!(
-            outcome.printed(1).starts_with("Acceptance inconclusive") && outcome.stdout.contains(doubt),
+            outcome.printed(1).starts_with("Acceptance inconclusive")
+                && outcome.stdout.contains(doubt),
             "{outcome:?}"
         );
-        assert!(report(&desk, "run --reference run").printed(0).contains("an estimate"));
+        assert!(
+            report(&desk, "run --reference run")
+                .printed(0)
+                .contains("an estimate")
+        );
         assert!(!desk.path("run/junit.xml").exists());
     }
 }
@@ -150,17 +226,33 @@ fn no_limit_passes_on_what_is_left_of_a_broken_run() {
     ] {
         let desk = Desk::new("");
         let config = json!({"name": "", "text": "", "overrides": [], "directory": "/"});
-        let request = json!({"format": 1, "started": "", "shakedown": "", "config": config, "hosts": []});
+        let request =
+            json!({"format": 1, "started": "", "shakedown": "", "config": config, "hosts": []});
         let run = |run: usize| json!({"key": [0, run, 0], "benchmark": "nccl-bw:a", "records": [{"file": "fast.json", "place": "n[1-2]"}]});
         desk.write("out/run.json", &request.to_string());
-        desk.write("out/jobs.jsonl", &format!("{}\n{}\n{last}\n", run(0), run(1)));
+        desk.write(
+            "out/jobs.jsonl",
+            &format!("{}\n{}\n{last}\n", run(0), run(1)),
+        );
         desk.write("out/fast.json", &rate(100.0).to_string());
         desk.write("out/slow.json", &rate(5.0).to_string());
-        desk.write(if is_finished { "out/finished.txt" } else { "other" }, "");
-        desk.write("limits.toml", "[[limit]]\nbenchmark = \"nccl-bw\"\nmin = 90\n");
+        desk.write(
+            if is_finished {
+                "out/finished.txt"
+            } else {
+                "other"
+            },
+            "",
+        );
+        desk.write(
+            "limits.toml",
+            "[[limit]]\nbenchmark = \"nccl-bw\"\nmin = 90\n",
+        );
         let outcome = report(&desk, "out --accept limits.toml");
         assert!(
-            outcome.printed(i32::from(verdict != "passed")).starts_with(&format!("Acceptance {verdict}")),
+            outcome
+                .printed(i32::from(verdict != "passed"))
+                .starts_with(&format!("Acceptance {verdict}")),
             "{last}"
         );
     }
@@ -170,12 +262,22 @@ fn no_limit_passes_on_what_is_left_of_a_broken_run() {
 fn unlike_runs_are_not_pooled_and_what_a_search_found_is_no_difference() {
     let (desk, mut gpu) = (Desk::new(""), one("pingpong", 9.0));
     gpu["device"] = json!("gpu");
-    for (name, record) in [("a", one("pingpong", 1.0)), ("b", one("pingpong", 1.1)), ("c", gpu)] {
+    for (name, record) in [
+        ("a", one("pingpong", 1.0)),
+        ("b", one("pingpong", 1.1)),
+        ("c", gpu),
+    ] {
         desk.write(&format!("run/{name}.json"), &record.to_string());
     }
-    desk.write("limits.toml", "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n");
+    desk.write(
+        "limits.toml",
+        "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n",
+    );
     report(&desk, "run --accept limits.toml").printed(1);
-    assert!(desk.read("run/report.txt").contains("on n[1-2], device gpu, the worst of 2"));
+    assert!(
+        desk.read("run/report.txt")
+            .contains("on n[1-2], device gpu, the worst of 2")
+    );
 
     for (folder, xnbors) in [("old", 3), ("new", 4)] {
         let figure = |metric: &str, value: f64| {
@@ -187,8 +289,15 @@ fn unlike_runs_are_not_pooled_and_what_a_search_found_is_no_difference() {
             &record("mmps", json!([figure("a", 1.0), figure("b", 50.0)])).to_string(),
         );
     }
-    assert!(report(&desk, "new --reference old").printed(0).starts_with("Score 1.00 "));
-    assert!(desk.read("new/report.txt").contains("x, under a load of 3.5 MiB/s"));
+    assert!(
+        report(&desk, "new --reference old")
+            .printed(0)
+            .starts_with("Score 1.00 ")
+    );
+    assert!(
+        desk.read("new/report.txt")
+            .contains("x, under a load of 3.5 MiB/s")
+    );
 }
 
 #[test]
@@ -218,7 +327,8 @@ fn a_comparison_names_what_changed_beyond_noise_and_what_differs() {
         assert!(text.contains(part), "{part}: {text}");
     }
     assert!(
-        desk.read("new/results.csv").contains("\n'=a,Slow,latency,size=0,n[1-2],0,us,lower,1.2,1.19,1.21,1.2,2.4,")
+        desk.read("new/results.csv")
+            .contains("\n'=a,Slow,latency,size=0,n[1-2],0,us,lower,1.2,1.19,1.21,1.2,2.4,")
     );
 }
 
@@ -228,11 +338,16 @@ fn a_browser_with_no_network_shows_the_plots_and_the_suspect() {
         return;
     }
     let (desk, name) = (Desk::new(""), "<script>console.error(1)</script>");
-    let sweep = [0, 4096, 65536].map(|size| figure(name, size, 1.0 + size as f64 / 1e4, [0.9, 9.0]));
-    desk.write("run/pingpong.json", &record("pingpong", json!(sweep)).to_string());
+    let sweep =
+        [0, 4096, 65536].map(|size| figure(name, size, 1.0 + size as f64 / 1e4, [0.9, 9.0]));
+    desk.write(
+        "run/pingpong.json",
+        &record("pingpong", json!(sweep)).to_string(),
+    );
     let mut scan = one("linkscan", 1.0);
     let matrix = json!([[null, 1.0], [0.2, null]]);
-    scan["map"] = json!({"hosts": ["n1", name], "per_cell": 1, "bandwidth": matrix, "latency": matrix});
+    scan["map"] =
+        json!({"hosts": ["n1", name], "per_cell": 1, "bandwidth": matrix, "latency": matrix});
     scan["suspects"] = json!([{"kind": "host", "name": name, "evidence": "7 of 7 pairs"}]);
     desk.write("run/linkscan.json", &scan.to_string());
     report(&desk, "run").printed(0);
@@ -240,16 +355,34 @@ fn a_browser_with_no_network_shows_the_plots_and_the_suspect() {
     let mut browser = Command::new("chromium");
     browser.args("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync".split(' '));
     browser
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
+        .args(
+            rustix::process::geteuid()
+                .is_root()
+                .then_some("--no-sandbox"),
+        )
         .arg("--host-resolver-rules=MAP * ~NOTFOUND");
     browser
         .args(["--enable-logging=stderr", "--dump-dom"])
-        .arg(format!("--user-data-dir={}", desk.path("profile").display()));
+        .arg(format!(
+            "--user-data-dir={}",
+            desk.path("profile").display()
+        ));
     let shown = desk.finish(browser.arg(desk.path("run/report.html")));
     let page = shown.printed(0);
-    assert!(!shown.stderr.contains("CONSOLE") && !page.contains("<script"), "{shown:?}");
-    assert_eq!([page.matches("<svg").count(), page.matches("alt=\"Heat map\"").count()], [2, 2]);
-    assert!(page.contains("<li class=\"bad\">1 suspect: host &lt;script&gt;console.error(1)&lt;/script&gt;</li>"));
+    assert!(
+        !shown.stderr.contains("CONSOLE") && !page.contains("<script"),
+        "{shown:?}"
+    );
+    assert_eq!(
+        [
+            page.matches("<svg").count(),
+            page.matches("alt=\"Heat map\"").count()
+        ],
+        [2, 2]
+    );
+    assert!(page.contains(
+        "<li class=\"bad\">1 suspect: host &lt;script&gt;console.error(1)&lt;/script&gt;</li>"
+    ));
 }
 
 #[test]
@@ -268,11 +401,19 @@ fn an_unpacked_tarball_runs_a_suite_and_reports_through_its_module() {
             .env("SHAKEDOWN_BIN", testkit::program("")),
     );
     assert!(
-        outcome.printed(0).contains("Score 1.00 (base)\n") && outcome.stdout.contains("complete -o"),
+        outcome.printed(0).contains("Score 1.00 (base)\n")
+            && outcome.stdout.contains("complete -o"),
         "{outcome:?}"
     );
-    let record =
-        desk.path("out/nodes").read_dir().unwrap().next().unwrap().unwrap().path().join("pingpong/run2-rank0.json");
+    let record = desk
+        .path("out/nodes")
+        .read_dir()
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("pingpong/run2-rank0.json");
     assert!(
         record::read(&record).unwrap().job.command[0].ends_with("/moved/bin/pingpong")
             && desk.read("out/report.html").contains("<svg")

@@ -11,15 +11,30 @@ const MOST: i64 = i32::MAX as i64;
 #[derive(Debug, clap::Args)]
 pub struct Sizes {
     /// Vectors: half the columns of A
-    #[arg(long = "num_vector", alias = "num-vector", value_name = "V", allow_hyphen_values = true)]
+    #[arg(
+        long = "num_vector",
+        alias = "num-vector",
+        value_name = "V",
+        allow_hyphen_values = true
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(2..=MOST))]
     vectors: u32,
     /// Fields: the rows of A
-    #[arg(long = "num_field", alias = "num-field", value_name = "K", allow_hyphen_values = true)]
+    #[arg(
+        long = "num_field",
+        alias = "num-field",
+        value_name = "K",
+        allow_hyphen_values = true
+    )]
     #[arg(value_parser = clap::value_parser!(u32).range(1..=MOST))]
     fields: u32,
     /// Whole products [default: 1]
-    #[arg(long = "num_iterations", alias = "num-iterations", value_name = "I", allow_hyphen_values = true)]
+    #[arg(
+        long = "num_iterations",
+        alias = "num-iterations",
+        value_name = "I",
+        allow_hyphen_values = true
+    )]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     num_iterations: Option<u64>,
 }
@@ -28,7 +43,12 @@ impl Sizes {
     /// The problem on this many ranks. `iterations` applies when `--num_iterations` was not given.
     pub fn problem(&self, ranks: usize, iterations: Option<u64>) -> Problem {
         let iterations = self.num_iterations.or(iterations).unwrap_or(1);
-        Problem { vectors: self.vectors as usize, fields: self.fields as usize, iterations, ranks }
+        Problem {
+            vectors: self.vectors as usize,
+            fields: self.fields as usize,
+            iterations,
+            ranks,
+        }
     }
 }
 
@@ -48,6 +68,7 @@ pub struct Flags {
 }
 
 fn methods() -> impl TypedValueParser<Value = Option<Method>> {
-    let names = PossibleValuesParser::new(["auto"].into_iter().chain(Method::all().map(Method::name)));
+    let names =
+        PossibleValuesParser::new(["auto"].into_iter().chain(Method::all().map(Method::name)));
     names.map(|name| Method::all().find(|method| method.name().eq_ignore_ascii_case(&name)))
 }

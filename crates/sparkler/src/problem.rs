@@ -47,10 +47,15 @@ impl Problem {
 
     /// What a rank does in a step, counted from 1; `None` when it sits out.
     pub fn step(&self, rank: usize, step: usize) -> Option<Step> {
-        let sits_out = self.ranks.is_multiple_of(2) && step == self.steps() && rank >= self.ranks / 2;
+        let sits_out =
+            self.ranks.is_multiple_of(2) && step == self.steps() && rank >= self.ranks / 2;
         let owners = [rank, (rank + step - 1) % self.ranks];
         let count = owners.map(|owner| self.first(owner + 1) - self.first(owner));
-        (!sits_out).then(|| Step { first: owners.map(|owner| self.first(owner)), count, own: step == 1 })
+        (!sits_out).then(|| Step {
+            first: owners.map(|owner| self.first(owner)),
+            count,
+            own: step == 1,
+        })
     }
 
     /// The operations of one product.
@@ -60,7 +65,9 @@ impl Problem {
 
     /// The operations of the whole run: a product for each pair of ranks, and one for each rank alone.
     pub fn operations(&self) -> f64 {
-        (self.ranks * (self.ranks + 1) / 2) as f64 * self.iterations as f64 * self.product_operations()
+        (self.ranks * (self.ranks + 1) / 2) as f64
+            * self.iterations as f64
+            * self.product_operations()
     }
 
     /// What a rank must add to the hash, from the closed form.
@@ -69,17 +76,29 @@ impl Problem {
         let steps = (1..=self.steps()).filter_map(|step| self.step(rank, step));
         let of_step = |step: Step| {
             let of_row = |row| step.hash(row, 0, table.row(step.first[0] + row, step.first[1]));
-            (0..step.count[0]).into_par_iter().map(of_row).reduce(|| 0, u64::wrapping_add)
+            (0..step.count[0])
+                .into_par_iter()
+                .map(of_row)
+                .reduce(|| 0, u64::wrapping_add)
         };
-        steps.map(of_step).fold(0, u64::wrapping_add).wrapping_mul(self.iterations)
+        steps
+            .map(of_step)
+            .fold(0, u64::wrapping_add)
+            .wrapping_mul(self.iterations)
     }
 }
 
 impl Step {
     /// What a run of one row of C, from `first_column` on, adds to the hash.
     pub fn hash(&self, row: usize, first_column: usize, entries: impl Iterator<Item = u32>) -> u64 {
-        let end = if row < self.count[0] { self.count[1] } else { 0 };
-        let hashed = (first_column..end).zip(entries).filter(|&(column, _)| !self.own || row < column);
+        let end = if row < self.count[0] {
+            self.count[1]
+        } else {
+            0
+        };
+        let hashed = (first_column..end)
+            .zip(entries)
+            .filter(|&(column, _)| !self.own || row < column);
         let term = |(column, entry): (usize, u32)| {
             let vectors = ((self.first[0] + row) * (self.first[1] + column)) as u64;
             1 + u64::from(entry).wrapping_mul(vectors) % (1 << 40)
@@ -117,7 +136,10 @@ impl ClosedForm {
     /// The entries for one left vector and the right vectors from `first_right` on, without end.
     pub fn row(&self, left: usize, first_right: usize) -> impl Iterator<Item = u32> {
         let row = &self.0[left % STRIDES * STRIDES..][..STRIDES];
-        row[first_right % STRIDES..].iter().chain(row.iter().cycle()).copied()
+        row[first_right % STRIDES..]
+            .iter()
+            .chain(row.iter().cycle())
+            .copied()
     }
 }
 
@@ -134,9 +156,20 @@ mod tests {
             (27_000, 1600, 3, 559_872.0, "3719610844656......"),
             (54_000, 3000, 6, 3_674_160.0, "4137762059954......"),
         ] {
-            let problem = Problem { vectors, fields: 90_000, iterations, ranks };
-            let found = (0..ranks).map(|rank| problem.expected_hash(rank)).fold(0, u64::wrapping_add).to_string();
-            assert!(found.len() == hash.len() && found.starts_with(hash.trim_end_matches('.')), "{found}");
+            let problem = Problem {
+                vectors,
+                fields: 90_000,
+                iterations,
+                ranks,
+            };
+            let found = (0..ranks)
+                .map(|rank| problem.expected_hash(rank))
+                .fold(0, u64::wrapping_add)
+                .to_string();
+            assert!(
+                found.len() == hash.len() && found.starts_with(hash.trim_end_matches('.')),
+                "{found}"
+            );
             assert_eq!(problem.operations() / 1e12, tera);
         }
     }
@@ -144,13 +177,23 @@ mod tests {
     #[test]
     fn the_steps_meet_every_pair_of_ranks_once() {
         for ranks in 1..12 {
-            let problem = Problem { vectors: ranks + 1, fields: 1, iterations: 1, ranks };
-            let steps =
-                (0..ranks).flat_map(|rank| (1..=problem.steps()).filter_map(move |step| problem.step(rank, step)));
-            let mut pairs = Vec::from_iter(steps.map(|Step { first: [a, b], .. }| (a.min(b), a.max(b))));
+            let problem = Problem {
+                vectors: ranks + 1,
+                fields: 1,
+                iterations: 1,
+                ranks,
+            };
+            let steps = (0..ranks).flat_map(|rank| {
+                (1..=problem.steps()).filter_map(move |step| problem.step(rank, step))
+            });
+            let mut pairs =
+                Vec::from_iter(steps.map(|Step { first: [a, b], .. }| (a.min(b), a.max(b))));
             pairs.sort_unstable();
             assert!(pairs.windows(2).all(|two| two[0] != two[1]));
-            assert_eq!(pairs.len() as f64 * problem.product_operations(), problem.operations());
+            assert_eq!(
+                pairs.len() as f64 * problem.product_operations(),
+                problem.operations()
+            );
         }
     }
 }

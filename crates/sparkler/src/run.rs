@@ -16,13 +16,27 @@ const LEAST_OPERATIONS_PER_SECOND: f64 = 1e10;
 pub fn main() -> std::process::ExitCode {
     let about = "The rate of a 0/1 matrix product, on CPUs or on tensor cores";
     let ignores = &[Shared::Placement, Shared::Sizes, Shared::Pacing];
-    harness::main(Program { name: "sparkler", about, min_ranks: 1, threaded: true, has_watchdog: false, ignores }, run)
+    harness::main(
+        Program {
+            name: "sparkler",
+            about,
+            min_ranks: 1,
+            threaded: true,
+            has_watchdog: false,
+            ignores,
+        },
+        run,
+    )
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     let problem = flags.sizes.problem(job.size(), common.iterations);
     let slowest_product = (problem.product_operations() / LEAST_OPERATIONS_PER_SECOND) as u64;
-    deadline::set(common.deadline.unwrap_or(deadline::DEFAULT_SECONDS.saturating_add(slowest_product)));
+    deadline::set(
+        common
+            .deadline
+            .unwrap_or(deadline::DEFAULT_SECONDS.saturating_add(slowest_product)),
+    );
     let mut selected = select::engine(job, common, flags, &problem)?;
     if !job.decide(|root| Ok(root.record.passed()))? {
         return Ok(());
@@ -33,8 +47,16 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
 
     for iteration in 1..=problem.iterations {
         for number in 1..=problem.steps() {
-            let fault = step(job, &problem, engine, [iteration, number as u64], &mut account).err();
-            account.fault = fault.map(|cause| format!("iteration {iteration}, step {number}: {cause}"));
+            let fault = step(
+                job,
+                &problem,
+                engine,
+                [iteration, number as u64],
+                &mut account,
+            )
+            .err();
+            account.fault =
+                fault.map(|cause| format!("iteration {iteration}, step {number}: {cause}"));
             // A wrong product voids the run, which might have hours to go.
             if job.first(account.fault.as_ref().map(drop)).is_some() {
                 job.collect(&account, |root, accounts| report::faults(root, &accounts));
@@ -44,12 +66,16 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     }
     account.total_seconds = job.started().elapsed().as_secs_f64();
     account.expected_hash = problem.expected_hash(job.rank());
-    job.collect(&account, |root, accounts| report::result(root, &problem, &accounts));
+    job.collect(&account, |root, accounts| {
+        report::result(root, &problem, &accounts)
+    });
 
     if flags.dense {
         let seconds = engine::time_dense(engine, 3, 16);
         job.check("dense", seconds.as_ref().err().cloned());
-        job.collect(&seconds.ok(), |root, seconds| report::dense(root, &problem, seconds));
+        job.collect(&seconds.ok(), |root, seconds| {
+            report::dense(root, &problem, seconds)
+        });
     }
     Ok(())
 }
@@ -62,7 +88,9 @@ fn step(
     [iteration, number]: [u64; 2],
     account: &mut Account,
 ) -> engine::Result<()> {
-    let shown = iteration.is_power_of_two() || iteration.is_multiple_of(256) || iteration == problem.iterations;
+    let shown = iteration.is_power_of_two()
+        || iteration.is_multiple_of(256)
+        || iteration == problem.iterations;
     let show = |job: &mut Job, text: &str| {
         job.report(|root| {
             if shown {
@@ -108,9 +136,19 @@ fn step(
 
 /// The step's part of the hash, if every entry is right.
 fn verify(engine: &mut dyn Engine, work: &Step) -> engine::Result<u64> {
-    let Checked { hash, wrong, first_wrong } = engine.check(work)?;
-    let Some([row, column]) = first_wrong else { return Ok(hash) };
-    let expected = ClosedForm::new(engine.size()[1]).row(work.first[0] + row, work.first[1] + column).next();
+    let Checked {
+        hash,
+        wrong,
+        first_wrong,
+    } = engine.check(work)?;
+    let Some([row, column]) = first_wrong else {
+        return Ok(hash);
+    };
+    let expected = ClosedForm::new(engine.size()[1])
+        .row(work.first[0] + row, work.first[1] + column)
+        .next();
     let (found, expected) = (engine.row(row)?[column], expected.unwrap_or_default());
-    Err(format!("C[{row}][{column}] is {found}, not {expected}; wrong entries: {wrong}"))
+    Err(format!(
+        "C[{row}][{column}] is {found}, not {expected}; wrong entries: {wrong}"
+    ))
 }

@@ -25,9 +25,16 @@ pub struct Selected {
     pub unit: Option<String>,
 }
 
-pub fn engine(job: &mut Job, common: &Common, flags: &Flags, problem: &Problem) -> Result<Selected> {
+pub fn engine(
+    job: &mut Job,
+    common: &Common,
+    flags: &Flags,
+    problem: &Problem,
+) -> Result<Selected> {
     let threads = flags.threads.map_or(job.seat().threads, usize::from);
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build_global();
     job.agree(pool.map_err(|error| format!("cannot start {threads} threads: {error}")))?;
     let size = [problem.rows(), problem.fields];
     match (find_gpus(job, device(common, flags)?)?, flags.method) {
@@ -43,10 +50,17 @@ pub fn engine(job: &mut Job, common: &Common, flags: &Flags, problem: &Problem) 
 
 /// The device that `--device`, the program's name and `--method` ask for.
 fn device(common: &Common, flags: &Flags) -> Result<Device> {
-    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
-    let by_name =
-        [("exec.cpu", Device::Host), ("exec.gpu", Device::Gpu)].into_iter().find(|(name, _)| program.ends_with(name));
-    let asked = common.device.or(by_name.map(|(_, device)| device)).unwrap_or(Device::Auto);
+    let program = std::env::args_os()
+        .next()
+        .map(std::path::PathBuf::from)
+        .unwrap_or_default();
+    let by_name = [("exec.cpu", Device::Host), ("exec.gpu", Device::Gpu)]
+        .into_iter()
+        .find(|(name, _)| program.ends_with(name));
+    let asked = common
+        .device
+        .or(by_name.map(|(_, device)| device))
+        .unwrap_or(Device::Auto);
     match (asked, flags.method) {
         (Device::Host, Some(method @ Method::Gpu(_))) => {
             refuse!("--method {} runs on a GPU, not on the CPU", method.name())
@@ -66,13 +80,19 @@ fn find_gpus(job: &mut Job, device: Device) -> Result<Option<Gpus>> {
     }
     let found = Gpus::find();
     if device == Device::Gpu || job.first(found.is_ok().then_some(())).is_some() {
-        return job.agree(found.map(Some).map_err(|error| format!("no GPU: {error}; --device host uses the CPU")));
+        return job.agree(
+            found
+                .map(Some)
+                .map_err(|error| format!("no GPU: {error}; --device host uses the CPU")),
+        );
     }
     job.report(|root| match found {
-        Err(Error::Failed(cause)) => {
-            root.warn(format!("using the CPU, because the GPU's driver does not work: {cause}"))
+        Err(Error::Failed(cause)) => root.warn(format!(
+            "using the CPU, because the GPU's driver does not work: {cause}"
+        )),
+        Err(Error::Unavailable(cause)) => {
+            root.tell(format_args!("no GPU, so using the CPU ({cause})"))
         }
-        Err(Error::Unavailable(cause)) => root.tell(format_args!("no GPU, so using the CPU ({cause})")),
         Ok(_) => {}
     });
     Ok(None)
@@ -81,8 +101,12 @@ fn find_gpus(job: &mut Job, device: Device) -> Result<Option<Gpus>> {
 /// Of the vector kernels that every rank runs, the one whose slowest rank is fastest. Rates add up only if all use one.
 fn fastest_kernel(job: &mut Job, rows: usize) -> Kernel {
     let everywhere = |kernel: &Kernel| job.first((!kernel.is_supported()).then_some(())).is_none();
-    let kernels =
-        Vec::from_iter(Kernel::ALL.into_iter().filter(|&kernel| kernel != Kernel::Portable).filter(everywhere));
+    let kernels = Vec::from_iter(
+        Kernel::ALL
+            .into_iter()
+            .filter(|&kernel| kernel != Kernel::Portable)
+            .filter(everywhere),
+    );
     if let [only] = kernels[..] {
         return only;
     }
@@ -91,10 +115,15 @@ fn fastest_kernel(job: &mut Job, rows: usize) -> Kernel {
     for kernel in kernels.repeat(CPU_TRIALS) {
         match job.agree(CpuEngine::trial_rate(kernel, rows)) {
             Ok(rate) => timed.push((kernel, slowest(1.0 / rate))),
-            Err(Refusal(cause)) => job.report(|root| root.warn(format!("auto passed over {}: {cause}", kernel.name()))),
+            Err(Refusal(cause)) => {
+                job.report(|root| root.warn(format!("auto passed over {}: {cause}", kernel.name())))
+            }
         }
     }
-    timed.into_iter().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(Kernel::Portable, |(kernel, _)| kernel)
+    timed
+        .into_iter()
+        .min_by(|a, b| a.1.total_cmp(&b.1))
+        .map_or(Kernel::Portable, |(kernel, _)| kernel)
 }
 
 /// The greatest of the ranks' times.
@@ -102,20 +131,39 @@ fn slowest(seconds: f64) -> f64 {
     Team::new(mpi::topology::SimpleCommunicator::world()).slowest(&[seconds])[0]
 }
 
-fn on_cpu(job: &mut Job, kernel: Kernel, size @ [rows, fields]: [usize; 2], threads: usize) -> Result<Selected> {
+fn on_cpu(
+    job: &mut Job,
+    kernel: Kernel,
+    size @ [rows, fields]: [usize; 2],
+    threads: usize,
+) -> Result<Selected> {
     let bytes = bitgemm::bytes_needed(rows as u64, fields as u64, threads as u64);
-    job.decide(|root| root.require_memory(&format!("panels of {rows} rows and {fields} fields"), |_| bytes))?;
+    job.decide(|root| {
+        root.require_memory(
+            &format!("panels of {rows} rows and {fields} fields"),
+            |_| bytes,
+        )
+    })?;
     let mut small = job.agree(CpuEngine::new(kernel, TEST_SIZE))?;
     job.check("kernel", time_dense(&mut small, 1, usize::MAX).err());
     Ok(Selected {
         engine: Box::new(job.agree(CpuEngine::new(kernel, size))?),
         method: format!("cpu {} bits", kernel.name()),
-        model: format!("{threads} thread{} of {}", if threads == 1 { "" } else { "s" }, harness::cpu_model()),
+        model: format!(
+            "{threads} thread{} of {}",
+            if threads == 1 { "" } else { "s" },
+            harness::cpu_model()
+        ),
         unit: None,
     })
 }
 
-fn on_gpu(job: &mut Job, gpus: Gpus, method: Option<GpuMethod>, size: [usize; 2]) -> Result<Selected> {
+fn on_gpu(
+    job: &mut Job,
+    gpus: Gpus,
+    method: Option<GpuMethod>,
+    size: [usize; 2],
+) -> Result<Selected> {
     let gpu = job.open_gpu(gpus)?;
     let kernels = job.agree(GpuKernels::new(gpu.clone()).map_err(String::from))?;
     let method = method.map_or_else(|| fastest_method(job, &kernels, size), Ok)?;
@@ -137,7 +185,9 @@ fn fastest_method(job: &mut Job, kernels: &GpuKernels, size: [usize; 2]) -> Resu
     let (mut timed, mut refusals) = (Vec::new(), Vec::new());
     for method in [GpuMethod::Int8, GpuMethod::Fp16] {
         let trial_size = [size[0].min(TRIAL_SIZE[0]), size[1].min(TRIAL_SIZE[1])];
-        let engine = kernels.admit(method, size).and_then(|()| kernels.engine(method, trial_size));
+        let engine = kernels
+            .admit(method, size)
+            .and_then(|()| kernels.engine(method, trial_size));
         match job.agree(engine.map_err(String::from)) {
             Ok(mut engine) => {
                 // A wrong result is a fault to report, and no reason to try something else.
@@ -152,6 +202,10 @@ fn fastest_method(job: &mut Job, kernels: &GpuKernels, size: [usize; 2]) -> Resu
     let Some(&(method, _)) = timed.iter().min_by(|a, b| a.1.total_cmp(&b.1)) else {
         refuse!("{}", refusals.join("; "))
     };
-    job.report(|root| refusals.iter().for_each(|cause| root.tell(format_args!("auto passed over a method: {cause}"))));
+    job.report(|root| {
+        refusals
+            .iter()
+            .for_each(|cause| root.tell(format_args!("auto passed over a method: {cause}")))
+    });
     Ok(method)
 }

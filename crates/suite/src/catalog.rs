@@ -53,15 +53,28 @@ pub enum Known {
 impl Known {
     /// All of them.
     pub fn all() -> impl Iterator<Item = Self> {
-        PROGRAMS.iter().map(Self::Program).chain(BENCHMARKS.iter().map(Self::Node)).chain(FOREIGN.map(Self::Foreign))
+        PROGRAMS
+            .iter()
+            .map(Self::Program)
+            .chain(BENCHMARKS.iter().map(Self::Node))
+            .chain(FOREIGN.map(Self::Foreign))
     }
 
     /// The one that a config's name stands for, with or without a `:tag`.
     pub fn find(name: &str) -> Result<Self, String> {
         let bare = name.split(':').next().unwrap_or_default();
-        let bare = if bare.to_lowercase().ends_with("_models") { "model-benchmarks" } else { bare };
+        let bare = if bare.to_lowercase().ends_with("_models") {
+            "model-benchmarks"
+        } else {
+            bare
+        };
         let all = Vec::from_iter(Self::all());
-        yaml::position("benchmark", bare, &Vec::from_iter(all.iter().map(|known| known.name()))).map(|index| all[index])
+        yaml::position(
+            "benchmark",
+            bare,
+            &Vec::from_iter(all.iter().map(|known| known.name())),
+        )
+        .map(|index| all[index])
     }
 
     /// Its name.

@@ -23,7 +23,11 @@ const FORMAT: u32 = 1;
 /// The file that describes a node.
 pub const NODE_INFO: &str = "sys_info.json";
 const FINISHED: &str = "finished.txt";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b':');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+    .remove(b'-')
+    .remove(b'_')
+    .remove(b'.')
+    .remove(b':');
 
 /// `run.json`: what was asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +49,14 @@ pub struct Request {
 impl Request {
     /// A request of this build, made now.
     pub fn new(config: Source, hosts: Vec<Host>, topology: Option<String>) -> Self {
-        Self { format: FORMAT, started: record::now(), shakedown: nodebench::info::build(), config, hosts, topology }
+        Self {
+            format: FORMAT,
+            started: record::now(),
+            shakedown: nodebench::info::build(),
+            config,
+            hosts,
+            topology,
+        }
     }
 
     /// Reads a folder's.
@@ -53,7 +64,11 @@ impl Request {
         let path = folder.join("run.json");
         let read = || anyhow::Ok(serde_json::from_slice::<Self>(&fs::read(&path)?)?);
         let request = read().with_context(|| format!("there is no run: {}", path.display()))?;
-        ensure!(request.format <= FORMAT, "{} is from a later release of Shakedown", path.display());
+        ensure!(
+            request.format <= FORMAT,
+            "{} is from a later release of Shakedown",
+            path.display()
+        );
         Ok(request)
     }
 }
@@ -76,32 +91,59 @@ pub const OUTPUTS: &str = "outputs";
 
 /// A path for a new folder, named by the time.
 pub fn fresh_path() -> PathBuf {
-    let name = record::now().trim_end_matches('Z').replace('T', "_").replace(':', "-");
-    let names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}_{number}")));
-    names.map(|name| Path::new(OUTPUTS).join(name)).find(|path| !path.exists()).unwrap_or_default()
+    let name = record::now()
+        .trim_end_matches('Z')
+        .replace('T', "_")
+        .replace(':', "-");
+    let names = [name.clone()]
+        .into_iter()
+        .chain((2..).map(|number| format!("{name}_{number}")));
+    names
+        .map(|name| Path::new(OUTPUTS).join(name))
+        .find(|path| !path.exists())
+        .unwrap_or_default()
 }
 
 /// Any name as one harmless part of a path.
 fn component(name: &str) -> String {
     let escaped = utf8_percent_encode(name, ESCAPED).to_string();
-    escaped.strip_prefix('.').map_or(escaped.clone(), |rest| format!("%2E{rest}"))
+    escaped
+        .strip_prefix('.')
+        .map_or(escaped.clone(), |rest| format!("%2E{rest}"))
 }
 
 /// A node's file, from the run's folder. It is in the folders that the parts of `benchmark` name.
 pub fn place_of(node: &str, benchmark: &str, name: &str) -> PathBuf {
-    PathBuf::from_iter(["nodes", node].into_iter().chain(benchmark.split('/')).map(component)).join(name)
+    PathBuf::from_iter(
+        ["nodes", node]
+            .into_iter()
+            .chain(benchmark.split('/'))
+            .map(component),
+    )
+    .join(name)
 }
 
 /// The latest entry for each job, and the bytes of the lines that are whole.
 fn journal(path: &Path) -> Result<(BTreeMap<[usize; 3], Entry>, usize)> {
     let bytes = fs::read(path).with_context(|| path.display().to_string())?;
     // A line that a kill or a full disk cut short is of a job that is not done.
-    let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
+    let whole = bytes
+        .iter()
+        .rposition(|&byte| byte == b'\n')
+        .map_or(0, |last| last + 1);
     let entry = |(line, number): (&[u8], usize)| {
-        let entry: Entry = serde_json::from_slice(line).with_context(|| format!("{}:{number}", path.display()))?;
+        let entry: Entry =
+            serde_json::from_slice(line).with_context(|| format!("{}:{number}", path.display()))?;
         Ok((entry.key, entry))
     };
-    Ok((bytes[..whole].split_inclusive(|&byte| byte == b'\n').zip(1..).map(entry).collect::<Result<_>>()?, whole))
+    Ok((
+        bytes[..whole]
+            .split_inclusive(|&byte| byte == b'\n')
+            .zip(1..)
+            .map(entry)
+            .collect::<Result<_>>()?,
+        whole,
+    ))
 }
 
 /// The jobs of a folder that are done.
@@ -117,17 +159,26 @@ pub fn is_finished(folder: &Path) -> bool {
 impl Folder {
     /// Notes that the run came to its end.
     pub fn finish(&self) -> Result<()> {
-        Ok(record::replace(&self.path.join(FINISHED), record::now() + "\n")?)
+        Ok(record::replace(
+            &self.path.join(FINISHED),
+            record::now() + "\n",
+        )?)
     }
 
     /// Starts a run in a folder that is new or empty.
     pub fn create(path: &Path, request: &Request) -> Result<Self> {
         fs::create_dir_all(path).with_context(|| format!("cannot make {}", path.display()))?;
         if path.read_dir()?.next().is_some() {
-            bail!("{} is not empty, and is never overwritten: name another --output-dir, or --resume", path.display());
+            bail!(
+                "{} is not empty, and is never overwritten: name another --output-dir, or --resume",
+                path.display()
+            );
         }
         let folder = Self::open(path)?;
-        record::replace(&path.join("run.json"), serde_json::to_string_pretty(request)? + "\n")?;
+        record::replace(
+            &path.join("run.json"),
+            serde_json::to_string_pretty(request)? + "\n",
+        )?;
         Ok(folder)
     }
 
@@ -147,7 +198,10 @@ impl Folder {
         );
         let (entries, whole) = journal(&name)?;
         file.set_len(whole as u64)?;
-        Ok(Self { path: path.to_owned(), journal: Mutex::new(Journal { file, entries }) })
+        Ok(Self {
+            path: path.to_owned(),
+            journal: Mutex::new(Journal { file, entries }),
+        })
     }
 
     /// Where it is.
@@ -157,7 +211,9 @@ impl Folder {
 
     /// The jobs that are done.
     pub fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().expect("no thread panics with the journal")
+        self.journal
+            .lock()
+            .expect("no thread panics with the journal")
     }
 
     /// Writes a file of a node.
@@ -174,7 +230,10 @@ impl Folder {
         let length = journal.file.metadata()?.len();
         if let Err(error) = journal.file.write_all(line.as_bytes()) {
             let _ = journal.file.set_len(length);
-            bail!("cannot write {}: {error}", self.path.join("jobs.jsonl").display());
+            bail!(
+                "cannot write {}: {error}",
+                self.path.join("jobs.jsonl").display()
+            );
         }
         journal.entries.insert(entry.key, entry);
         Ok(())
@@ -184,13 +243,24 @@ impl Folder {
     pub fn summarise(&self, hosts: &[Host], infos: &[Option<NodeInfo>]) -> Result<()> {
         let journal = self.journal();
         journal.file.sync_data()?;
-        let summary = Summary::new(hosts.iter().map(|host| host.name.as_str()), journal.entries.values());
+        let summary = Summary::new(
+            hosts.iter().map(|host| host.name.as_str()),
+            journal.entries.values(),
+        );
         let senses = summary.figures().into_iter().filter_map(|(metric, _)| {
-            metric.sense.as_ref().map(|(unit, better)| (metric.name.clone(), json!({"unit": unit, "better": better})))
+            metric.sense.as_ref().map(|(unit, better)| {
+                (metric.name.clone(), json!({"unit": unit, "better": better}))
+            })
         });
-        let kinds =
-            hosts.iter().zip(infos).filter_map(|(host, info)| Some((host.name.clone(), json!(info.as_ref()?.kind()))));
-        let suspects = journal.entries.values().flat_map(|entry| &entry.outcomes).flat_map(|outcome| &outcome.suspects);
+        let kinds = hosts
+            .iter()
+            .zip(infos)
+            .filter_map(|(host, info)| Some((host.name.clone(), json!(info.as_ref()?.kind()))));
+        let suspects = journal
+            .entries
+            .values()
+            .flat_map(|entry| &entry.outcomes)
+            .flat_map(|outcome| &outcome.suspects);
         let notes = json!({
             "format": FORMAT,
             "metrics": Fields::from_iter(senses),
@@ -199,6 +269,9 @@ impl Folder {
             "skipped": left_out(journal.entries.values()),
         });
         record::replace(&self.path.join("results-summary.jsonl"), summary.lines())?;
-        Ok(record::replace(&self.path.join("results-notes.json"), format!("{notes:#}\n"))?)
+        Ok(record::replace(
+            &self.path.join("results-notes.json"),
+            format!("{notes:#}\n"),
+        )?)
     }
 }

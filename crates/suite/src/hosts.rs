@@ -42,9 +42,15 @@ impl Host {
 
     /// `NAME` or `USER@NAME`.
     fn named(text: &str) -> Result<Self> {
-        let (user, name) = text.split_once('@').map_or((None, text), |(user, name)| (Some(user.to_owned()), name));
+        let (user, name) = text
+            .split_once('@')
+            .map_or((None, text), |(user, name)| (Some(user.to_owned()), name));
         let is_odd = |c: char| c.is_whitespace() || c.is_control();
-        if name.is_empty() || name.starts_with('-') || name.len() > MOST_NAME_BYTES || text.contains(is_odd) {
+        if name.is_empty()
+            || name.starts_with('-')
+            || name.len() > MOST_NAME_BYTES
+            || text.contains(is_odd)
+        {
             return Err(Error::new(format!("{} is not a host's name", quoted(text))));
         }
         Ok(Self {
@@ -59,16 +65,28 @@ impl Host {
     /// Takes one of Ansible's variables. Those that do not say how to connect mean nothing here.
     fn set(&mut self, setting: &str) -> Result<()> {
         let Some((name, value)) = setting.split_once('=') else {
-            return Err(Error::new(format!("expected name=value, found {}", quoted(setting))));
+            return Err(Error::new(format!(
+                "expected name=value, found {}",
+                quoted(setting)
+            )));
         };
         let value = value.trim().trim_matches(['"', '\'']);
-        match name.trim().to_lowercase().replace("ansible_ssh_", "ansible_").as_str() {
+        match name
+            .trim()
+            .to_lowercase()
+            .replace("ansible_ssh_", "ansible_")
+            .as_str()
+        {
             "ansible_host" => (self.address, self.is_local) = (Self::named(value)?.name, false),
             "ansible_user" => self.user = Some(value.to_owned()),
             "ansible_private_key_file" => self.key = Some(value.to_owned()),
             "ansible_connection" => self.is_local = value.eq_ignore_ascii_case("local"),
             "ansible_port" => {
-                self.port = Some(value.parse().map_err(|_| Error::new(format!("{} is not a port", quoted(value))))?);
+                self.port = Some(
+                    value
+                        .parse()
+                        .map_err(|_| Error::new(format!("{} is not a port", quoted(value))))?,
+                );
             }
             _ => {}
         }
@@ -78,10 +96,16 @@ impl Host {
 
 /// Names with commas between, and Slurm's `n[1-4]` or Ansible's `n[1:4]` among them.
 fn expand(list: &str) -> Result<Vec<Host>> {
-    static RANGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[(\d+):(\d+)\]").expect("the pattern is valid"));
+    static RANGE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[(\d+):(\d+)\]").expect("the pattern is valid"));
     let names = match list.contains('[') {
         true => hostlist::expand(&RANGE.replace_all(list, "[$1-$2]"))?,
-        false => list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(str::to_owned).collect(),
+        false => list
+            .split(',')
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .collect(),
     };
     names.iter().map(|name| Host::named(name)).collect()
 }
@@ -89,7 +113,11 @@ fn expand(list: &str) -> Result<Vec<Host>> {
 fn distinct(mut hosts: Vec<Host>) -> Result<Vec<Host>> {
     let mut seen = HashSet::new();
     hosts.retain(|host| seen.insert(host.name.to_lowercase()));
-    if hosts.is_empty() { Err(Error::new("no host is named")) } else { Ok(hosts) }
+    if hosts.is_empty() {
+        Err(Error::new("no host is named"))
+    } else {
+        Ok(hosts)
+    }
 }
 
 /// The hosts of a list, each once.
@@ -117,18 +145,32 @@ struct Inventory<'a> {
 impl Inventory<'_> {
     fn add_hosts(&mut self, number: usize, line: &str, group: Option<&str>) -> Result<()> {
         let (names, settings) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-        let mut settings = shlex::split(settings).ok_or_else(|| Error::new("a quotation does not end"))?;
+        let mut settings =
+            shlex::split(settings).ok_or_else(|| Error::new("a quotation does not end"))?;
         // After a colon stands a port in an inventory, and a count of ranks in MPICH's host file.
-        let numbered =
-            names.rsplit_once(':').filter(|(name, tail)| tail.parse::<u32>().is_ok() && !name.ends_with(':'));
-        settings.extend(numbered.filter(|_| group.is_some()).map(|(_, port)| format!("ansible_port={port}")));
+        let numbered = names
+            .rsplit_once(':')
+            .filter(|(name, tail)| tail.parse::<u32>().is_ok() && !name.ends_with(':'));
+        settings.extend(
+            numbered
+                .filter(|_| group.is_some())
+                .map(|(_, port)| format!("ansible_port={port}")),
+        );
         for host in expand(numbered.map_or(names, |(names, _)| names))? {
-            self.groups.entry(host.name.clone()).or_default().extend(group.map(str::to_owned));
-            self.own.entry(host.name.clone()).or_default().extend(settings.iter().map(|text| (number, text.clone())));
+            self.groups
+                .entry(host.name.clone())
+                .or_default()
+                .extend(group.map(str::to_owned));
+            self.own
+                .entry(host.name.clone())
+                .or_default()
+                .extend(settings.iter().map(|text| (number, text.clone())));
             self.hosts.push(host);
         }
         if self.hosts.len() > MAX_NAMES {
-            return Err(Error::new(format!("the file has more than the limit of {MAX_NAMES} hosts")));
+            return Err(Error::new(format!(
+                "the file has more than the limit of {MAX_NAMES} hosts"
+            )));
         }
         Ok(())
     }
@@ -140,13 +182,23 @@ impl Inventory<'_> {
         let mut next = 0;
         while let Some(&group) = groups.get(next) {
             groups.extend(
-                self.parents.get(group).into_iter().flatten().map(String::as_str).filter(|name| seen.insert(name)),
+                self.parents
+                    .get(group)
+                    .into_iter()
+                    .flatten()
+                    .map(String::as_str)
+                    .filter(|name| seen.insert(name)),
             );
             next += 1;
         }
-        let inherited =
-            ["all"].iter().chain(groups.iter().rev()).filter_map(|&group| self.variables.get(group)).flatten();
-        let own = self.own[&host.name].iter().map(|(number, setting)| (*number, setting.as_str()));
+        let inherited = ["all"]
+            .iter()
+            .chain(groups.iter().rev())
+            .filter_map(|&group| self.variables.get(group))
+            .flatten();
+        let own = self.own[&host.name]
+            .iter()
+            .map(|(number, setting)| (*number, setting.as_str()));
         for (number, setting) in inherited.copied().chain(own) {
             host.set(setting).map_err(|error| error.at(number))?;
         }
@@ -160,22 +212,43 @@ fn parse(text: &str) -> Result<Vec<Host>> {
         if line.contains('\0') {
             return Err(Error::new("this is not text").at(number));
         }
-        if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        if let Some(name) = line
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'))
+        {
             section = Some(name.trim().to_lowercase());
             continue;
         }
-        match section.as_deref().and_then(|section| section.split_once(':')) {
-            Some((group, "vars")) => inventory.variables.entry(group.to_owned()).or_default().push((number, line)),
-            Some((group, "children")) => {
-                inventory.parents.entry(line.to_lowercase()).or_default().push(group.to_owned())
-            }
+        match section
+            .as_deref()
+            .and_then(|section| section.split_once(':'))
+        {
+            Some((group, "vars")) => inventory
+                .variables
+                .entry(group.to_owned())
+                .or_default()
+                .push((number, line)),
+            Some((group, "children")) => inventory
+                .parents
+                .entry(line.to_lowercase())
+                .or_default()
+                .push(group.to_owned()),
             Some((_, kind)) => {
-                return Err(Error::new(format!("a section is vars or children, not {}", quoted(kind))).at(number));
+                return Err(Error::new(format!(
+                    "a section is vars or children, not {}",
+                    quoted(kind)
+                ))
+                .at(number));
             }
-            None => inventory.add_hosts(number, line, section.as_deref()).map_err(|error| error.at(number))?,
+            None => inventory
+                .add_hosts(number, line, section.as_deref())
+                .map_err(|error| error.at(number))?,
         }
     }
-    distinct(std::mem::take(&mut inventory.hosts))?.into_iter().map(|host| inventory.resolve(host)).collect()
+    distinct(std::mem::take(&mut inventory.hosts))?
+        .into_iter()
+        .map(|host| inventory.resolve(host))
+        .collect()
 }
 
 #[cfg(test)]
@@ -203,7 +276,14 @@ ansible_ssh_private_key_file=id_rsa
     fn nearer_variables_win() {
         let hosts = parse(&INVENTORY.replace('\n', "\r\n")).unwrap();
         let brief = |host: &Host| {
-            format!("{} {}@{}:{:?} {}", host.name, host.user.as_ref().unwrap(), host.address, host.port, host.is_local)
+            format!(
+                "{} {}@{}:{:?} {}",
+                host.name,
+                host.user.as_ref().unwrap(),
+                host.address,
+                host.port,
+                host.is_local
+            )
         };
         assert_eq!(
             Vec::from_iter(hosts.iter().map(brief)),
@@ -214,18 +294,30 @@ ansible_ssh_private_key_file=id_rsa
                 "login root@login:None true"
             ]
         );
-        assert!(hosts.iter().all(|host| host.key.as_deref() == Some("id_rsa")));
+        assert!(
+            hosts
+                .iter()
+                .all(|host| host.key.as_deref() == Some("id_rsa"))
+        );
     }
 
     #[test]
     fn plain_files_name_each_host_once() {
         let hosts = parse("a.hall:8\na.hall\n\nb slots=4 # spare\nc[1-2]\n").unwrap();
-        assert_eq!(Vec::from_iter(hosts.iter().map(|host| &host.name)), ["a.hall", "b", "c1", "c2"]);
+        assert_eq!(
+            Vec::from_iter(hosts.iter().map(|host| &host.name)),
+            ["a.hall", "b", "c1", "c2"]
+        );
         assert!(hosts.iter().all(|host| host.port.is_none()));
-        for (text, refusal) in
-            [("a\n-oProxyCommand=x", "line 2: "), ("a\nb c", "line 2: expected name=value"), ("# a", "no host")]
-        {
-            assert!(parse(text).unwrap_err().to_string().starts_with(refusal), "{text}");
+        for (text, refusal) in [
+            ("a\n-oProxyCommand=x", "line 2: "),
+            ("a\nb c", "line 2: expected name=value"),
+            ("# a", "no host"),
+        ] {
+            assert!(
+                parse(text).unwrap_err().to_string().starts_with(refusal),
+                "{text}"
+            );
         }
     }
 
@@ -236,11 +328,16 @@ ansible_ssh_private_key_file=id_rsa
             let mut text: Vec<char> = INVENTORY.chars().collect();
             for _ in 0..4 {
                 let at = rng.random_range(0..text.len());
-                text[at] = "[]:=@-\n '\0é,".chars().nth(rng.random_range(0..12)).unwrap();
+                text[at] = "[]:=@-\n '\0é,"
+                    .chars()
+                    .nth(rng.random_range(0..12))
+                    .unwrap();
             }
             for host in parse(&String::from_iter(text)).unwrap_or_default() {
                 assert!(
-                    !host.address.is_empty() && !host.address.starts_with('-') && !host.address.contains([' ', '\0'])
+                    !host.address.is_empty()
+                        && !host.address.starts_with('-')
+                        && !host.address.contains([' ', '\0'])
                 );
             }
         }

@@ -18,5 +18,7 @@ pub mod summary;
 
 /// Text as one word of a shell.
 fn quote(text: &str) -> String {
-    shlex::try_quote(text).expect("no input may hold a NUL").into_owned()
+    shlex::try_quote(text)
+        .expect("no input may hold a NUL")
+        .into_owned()
 }

@@ -22,7 +22,10 @@ pub struct Program {
     pub seconds: f64,
 }
 
-const SIZE_RANGE: Kind = Kind::Form(r"\d+([KMG](iB)?|B)?([:,]\d+([KMG](iB)?|B)?)*", "sizes such as 4K or 1:4M");
+const SIZE_RANGE: Kind = Kind::Form(
+    r"\d+([KMG](iB)?|B)?([:,]\d+([KMG](iB)?|B)?)*",
+    "sizes such as 4K or 1:4M",
+);
 
 const DEADLINE: Parameter = positive("deadline", "", "seconds without progress that end the job");
 const NETWORK: &[Parameter] = &[
@@ -44,7 +47,15 @@ const fn network(
     seconds: f64,
     parameters: &'static [&'static [Parameter]],
 ) -> Program {
-    Program { name: command[0], about, command, parameters, least: [1, 2], threaded: false, seconds }
+    Program {
+        name: command[0],
+        about,
+        command,
+        parameters,
+        least: [1, 2],
+        threaded: false,
+        seconds,
+    }
 }
 
 const SEED: Parameter = count("seed", "", "chooses the rings and the congestors");
@@ -60,7 +71,12 @@ const CONGESTION: Program = Program {
 
 /// Every program.
 pub const PROGRAMS: &[Program] = &[
-    network(&["pingpong"], "latency within a node, and between the nearest and the farthest nodes", 6.0, &[NETWORK]),
+    network(
+        &["pingpong"],
+        "latency within a node, and between the nearest and the farthest nodes",
+        6.0,
+        &[NETWORK],
+    ),
     network(
         &["mmps"],
         "a node's message rate",
@@ -79,9 +95,21 @@ pub const PROGRAMS: &[Program] = &[
         &["aggregate"],
         "all the bandwidth that one node can use",
         3.0,
-        &[NETWORK, &[positive("partners", "", "partner ranks"), UNIDIRECTIONAL, EVERY_NODE]],
+        &[
+            NETWORK,
+            &[
+                positive("partners", "", "partner ranks"),
+                UNIDIRECTIONAL,
+                EVERY_NODE,
+            ],
+        ],
     ),
-    network(&["bisection"], "the bandwidth across the narrowest equal cut", 3.0, &[NETWORK, &[UNIDIRECTIONAL]]),
+    network(
+        &["bisection"],
+        "the bandwidth across the narrowest equal cut",
+        3.0,
+        &[NETWORK, &[UNIDIRECTIONAL]],
+    ),
     network(
         &["collectives"],
         "the latency of barrier, broadcast and allreduce",
@@ -91,7 +119,15 @@ pub const PROGRAMS: &[Program] = &[
             &[
                 choice(
                     "operations",
-                    &["barrier", "broadcast", "allreduce", "alltoall", "allgather", "reduce", "reduce-scatter"],
+                    &[
+                        "barrier",
+                        "broadcast",
+                        "allreduce",
+                        "alltoall",
+                        "allgather",
+                        "reduce",
+                        "reduce-scatter",
+                    ],
                     "",
                     "the operations to time",
                 )

@@ -16,22 +16,33 @@ pub struct Progress {
 
 impl Progress {
     pub fn new(seconds: f64) -> Self {
-        let style = ProgressStyle::with_template("{elapsed_precise} {bar:30} {pos}/{len} jobs, {msg}");
+        let style =
+            ProgressStyle::with_template("{elapsed_precise} {bar:30} {pos}/{len} jobs, {msg}");
         let bar = ProgressBar::new(0).with_style(style.expect("the template is valid"));
         bar.enable_steady_tick(Duration::from_secs(1));
-        Self { bar, started: Instant::now(), left: seconds, done: 0.0 }
+        Self {
+            bar,
+            started: Instant::now(),
+            left: seconds,
+            done: 0.0,
+        }
     }
 
     /// The guesses, corrected by how they have held so far.
     fn estimate(&self) -> String {
         let pace = (self.started.elapsed().as_secs_f64() + TRUST) / (self.done + TRUST);
-        let left =
-            Duration::try_from_secs_f64(self.left.max(1.0) * pace).unwrap_or(Duration::from_secs(u32::MAX.into()));
+        let left = Duration::try_from_secs_f64(self.left.max(1.0) * pace)
+            .unwrap_or(Duration::from_secs(u32::MAX.into()));
         format!("about {} left", HumanDuration(left))
     }
 
     pub fn say(&self, line: &str) {
-        self.bar.suspend(|| drop(std::io::Write::write_all(&mut std::io::stderr(), format!("{line}\n").as_bytes())));
+        self.bar.suspend(|| {
+            drop(std::io::Write::write_all(
+                &mut std::io::stderr(),
+                format!("{line}\n").as_bytes(),
+            ))
+        });
     }
 
     pub fn start_step(&self, number: usize, steps: usize, name: &str) {
@@ -41,7 +52,8 @@ impl Progress {
     pub fn start_round(&self, number: usize, rounds: usize, jobs: usize) {
         self.bar.set_length(jobs as u64);
         self.bar.set_position(0);
-        self.bar.set_message(format!("round {number} of {rounds}, {}", self.estimate()));
+        self.bar
+            .set_message(format!("round {number} of {rounds}, {}", self.estimate()));
     }
 
     pub fn job_done(&self) {

@@ -19,12 +19,18 @@ pub struct Place {
 impl Place {
     /// A source that has no lines.
     pub fn whole(source: impl AsRef<Path>) -> Self {
-        Self { source: source.as_ref().into(), line: None }
+        Self {
+            source: source.as_ref().into(),
+            line: None,
+        }
     }
 
     /// A refusal of what stands here.
     pub fn error(&self, cause: impl Into<String>) -> Error {
-        self.line.into_iter().fold(Error::new(cause), Error::at).in_file(&self.source)
+        self.line
+            .into_iter()
+            .fold(Error::new(cause), Error::at)
+            .in_file(&self.source)
     }
 }
 
@@ -75,7 +81,8 @@ impl Node {
             Value::List(_) => "a list".to_owned(),
             Value::Map(_) => "a mapping".to_owned(),
         };
-        self.place.error(format!("expected {wanted}, found {found}"))
+        self.place
+            .error(format!("expected {wanted}, found {found}"))
     }
 
     /// A mapping's entries. Nothing counts as an empty mapping.
@@ -127,8 +134,18 @@ impl Node {
 
     /// A whole number in a range.
     pub fn integer(&self, range: RangeInclusive<i64>) -> Result<i64> {
-        let number = self.text().ok().and_then(|text| text.parse().ok()).filter(|number| range.contains(number));
-        number.ok_or_else(|| self.expected(&format!("a whole number from {} to {}", range.start(), range.end())))
+        let number = self
+            .text()
+            .ok()
+            .and_then(|text| text.parse().ok())
+            .filter(|number| range.contains(number));
+        number.ok_or_else(|| {
+            self.expected(&format!(
+                "a whole number from {} to {}",
+                range.start(),
+                range.end()
+            ))
+        })
     }
 
     /// The one of these names that it holds. `kind` says what they name.
@@ -146,34 +163,63 @@ impl Node {
             self.value = Value::Map(Vec::new());
         }
         let inner = match &mut self.value {
-            Value::List(items) => key.parse().ok().and_then(|index: usize| items.get_mut(index)),
+            Value::List(items) => key
+                .parse()
+                .ok()
+                .and_then(|index: usize| items.get_mut(index)),
             Value::Map(entries) => {
-                let index = entries.iter().position(|entry| entry.key.eq_ignore_ascii_case(key)).unwrap_or_else(|| {
-                    let node = Self { place: new.place.clone(), value: Value::Null };
-                    entries.push(Entry { key: key.to_owned(), place: new.place.clone(), node });
-                    entries.len() - 1
-                });
+                let index = entries
+                    .iter()
+                    .position(|entry| entry.key.eq_ignore_ascii_case(key))
+                    .unwrap_or_else(|| {
+                        let node = Self {
+                            place: new.place.clone(),
+                            value: Value::Null,
+                        };
+                        entries.push(Entry {
+                            key: key.to_owned(),
+                            place: new.place.clone(),
+                            node,
+                        });
+                        entries.len() - 1
+                    });
                 Some(&mut entries[index].node)
             }
             _ => None,
         };
-        inner.ok_or_else(|| new.place.error(format!("the value there has no item {}", quoted(key))))?.set(rest, new)
+        inner
+            .ok_or_else(|| {
+                new.place
+                    .error(format!("the value there has no item {}", quoted(key)))
+            })?
+            .set(rest, new)
     }
 }
 
 /// The index of a name among the known ones, in any letter case. The error names the nearest.
-pub fn position(kind: &str, name: &str, known: &[impl AsRef<str>]) -> std::result::Result<usize, String> {
+pub fn position(
+    kind: &str,
+    name: &str,
+    known: &[impl AsRef<str>],
+) -> std::result::Result<usize, String> {
     let names = || known.iter().map(AsRef::as_ref);
-    names().position(|other| other.eq_ignore_ascii_case(name)).ok_or_else(|| {
-        let typed = format!("{name:.100}").to_lowercase();
-        // Jaro's measure finds a shortened name, and the count of edits tells similar ones apart.
-        let likeness = |other: &&str| {
-            let other = other.to_lowercase();
-            strsim::jaro_winkler(&typed, &other) + strsim::normalized_damerau_levenshtein(&typed, &other)
-        };
-        match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-            Some(nearest) => format!("unknown {kind} {}; the nearest is {}", quoted(name), quoted(nearest)),
-            None => format!("unknown {kind} {}; there are none", quoted(name)),
-        }
-    })
+    names()
+        .position(|other| other.eq_ignore_ascii_case(name))
+        .ok_or_else(|| {
+            let typed = format!("{name:.100}").to_lowercase();
+            // Jaro's measure finds a shortened name, and the count of edits tells similar ones apart.
+            let likeness = |other: &&str| {
+                let other = other.to_lowercase();
+                strsim::jaro_winkler(&typed, &other)
+                    + strsim::normalized_damerau_levenshtein(&typed, &other)
+            };
+            match names().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
+                Some(nearest) => format!(
+                    "unknown {kind} {}; the nearest is {}",
+                    quoted(name),
+                    quoted(nearest)
+                ),
+                None => format!("unknown {kind} {}; there are none", quoted(name)),
+            }
+        })
 }

@@ -33,7 +33,10 @@ fn parse(text: &str, source: &Place, has_lines: bool) -> Result<Node> {
     if text.len() > MAX_BYTES {
         return Err(text::too_large(MAX_BYTES).in_file(&source.source));
     }
-    let place = |line: u64| Place { line: Some(line as usize).filter(|&line| has_lines && line > 0), ..source.clone() };
+    let place = |line: u64| Place {
+        line: Some(line as usize).filter(|&line| has_lines && line > 0),
+        ..source.clone()
+    };
     let options = serde_saphyr::options! {
         // As in PyYAML, a lone N or y is text. `Node::boolean` knows the other spellings.
         strict_booleans: true,
@@ -74,10 +77,15 @@ fn placed(raw: Spanned<Raw>, place: &impl Fn(u64) -> Place) -> Node {
     let value = match raw.value {
         Raw::Null => Value::Null,
         Raw::Scalar(text) => Value::Scalar(text),
-        Raw::List(items) => Value::List(items.into_iter().map(|item| placed(item, place)).collect()),
+        Raw::List(items) => {
+            Value::List(items.into_iter().map(|item| placed(item, place)).collect())
+        }
         Raw::Map(entries) => Value::Map(entries.into_iter().map(entry).collect()),
     };
-    Node { place: place(raw.defined.line()), value }
+    Node {
+        place: place(raw.defined.line()),
+        value,
+    }
 }
 
 enum Raw {
@@ -117,10 +125,14 @@ impl<'de> Visitor<'de> for AnyValue {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<Raw, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<std::result::Result<_, _>>().map(Raw::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<std::result::Result<_, _>>()
+            .map(Raw::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Raw, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<std::result::Result<_, _>>().map(Raw::Map)
+        std::iter::from_fn(|| map.next_entry().transpose())
+            .collect::<std::result::Result<_, _>>()
+            .map(Raw::Map)
     }
 }

@@ -19,10 +19,21 @@ struct Network {
 /// The least capacity that parts the hosts on side `false` from those on side `true`, and every vertex's side.
 pub fn least_cut(graph: &Graph, hosts: &[bool], spare: Option<usize>) -> (i64, Vec<bool>) {
     // All the hosts of a side are one vertex.
-    let place = |vertex: usize| hosts.get(vertex).map_or_else(|| 2 + vertex - hosts.len(), |&side| usize::from(side));
+    let place = |vertex: usize| {
+        hosts
+            .get(vertex)
+            .map_or_else(|| 2 + vertex - hosts.len(), |&side| usize::from(side))
+    };
     let arcs_from = vec![Vec::new(); 2 + graph.vertices() - hosts.len()];
-    let mut network = Network { arcs_from, heads: Vec::new(), room: Vec::new() };
-    for (a, b, weight) in graph.each_edge().filter(|&(a, b, _)| Some(a) != spare && Some(b) != spare) {
+    let mut network = Network {
+        arcs_from,
+        heads: Vec::new(),
+        room: Vec::new(),
+    };
+    for (a, b, weight) in graph
+        .each_edge()
+        .filter(|&(a, b, _)| Some(a) != spare && Some(b) != spare)
+    {
         for (tail, head) in [(a, b), (b, a)] {
             network.arcs_from[place(tail)].push(network.heads.len());
             network.heads.push(place(head));
@@ -33,7 +44,9 @@ pub fn least_cut(graph: &Graph, hosts: &[bool], spare: Option<usize>) -> (i64, V
     loop {
         let levels = network.levels();
         if levels[SINK] == UNREACHED {
-            let mut sides: Vec<bool> = (0..graph.vertices()).map(|v| levels[place(v)] == UNREACHED).collect();
+            let mut sides: Vec<bool> = (0..graph.vertices())
+                .map(|v| levels[place(v)] == UNREACHED)
+                .collect();
             graph.settle_dead_ends(&mut sides);
             return (capacity, sides);
         }
@@ -43,7 +56,10 @@ pub fn least_cut(graph: &Graph, hosts: &[bool], spare: Option<usize>) -> (i64, V
 
 impl Network {
     fn levels(&self) -> Vec<u32> {
-        let (mut levels, mut queue) = (vec![UNREACHED; self.arcs_from.len()], VecDeque::from([SOURCE]));
+        let (mut levels, mut queue) = (
+            vec![UNREACHED; self.arcs_from.len()],
+            VecDeque::from([SOURCE]),
+        );
         levels[SOURCE] = 0;
         while let Some(vertex) = queue.pop_front() {
             for &arc in &self.arcs_from[vertex] {

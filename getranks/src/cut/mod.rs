@@ -39,11 +39,23 @@ pub struct Narrowest {
 
 impl Cut {
     fn new(fabric: &Fabric, sides: &[bool], spare: Option<usize>) -> Self {
-        let half = |side| (0..fabric.hosts()).filter(|&host| sides[host] == side && Some(host) != spare).collect();
-        let crosses = |[a, b]: [usize; 2]| sides[a] != sides[b] && Some(a) != spare && Some(b) != spare;
-        let links: Vec<usize> = (0..fabric.links().len()).filter(|&link| crosses(fabric.links()[link].ends)).collect();
+        let half = |side| {
+            (0..fabric.hosts())
+                .filter(|&host| sides[host] == side && Some(host) != spare)
+                .collect()
+        };
+        let crosses =
+            |[a, b]: [usize; 2]| sides[a] != sides[b] && Some(a) != spare && Some(b) != spare;
+        let links: Vec<usize> = (0..fabric.links().len())
+            .filter(|&link| crosses(fabric.links()[link].ends))
+            .collect();
         let capacity = links.iter().map(|&link| fabric.links()[link].rate).sum();
-        Self { halves: [half(false), half(true)], spare, links, capacity }
+        Self {
+            halves: [half(false), half(true)],
+            spare,
+            links,
+            capacity,
+        }
     }
 }
 
@@ -51,7 +63,11 @@ impl Cut {
 pub fn between(fabric: &Fabric, half: &[usize], spare: Option<usize>) -> Cut {
     let mut sides = vec![true; fabric.hosts()];
     half.iter().for_each(|&host| sides[host] = false);
-    Cut::new(fabric, &flow::least_cut(&Graph::new(fabric), &sides, spare).1, spare)
+    Cut::new(
+        fabric,
+        &flow::least_cut(&Graph::new(fabric), &sides, spare).1,
+        spare,
+    )
 }
 
 /// The narrowest equal cut: exact on trees and on small graphs, and the best of a search on others.
@@ -59,9 +75,14 @@ pub fn narrowest(fabric: &Fabric) -> Narrowest {
     let graph = Graph::new(fabric);
     let hosts = fabric.hosts();
     // A host with one link can stay with its switch at no cost, so an odd one out does not change a tree's cut.
-    let tree_applies = hosts.is_multiple_of(2) || (0..hosts).all(|host| graph.edges[host].len() <= 1);
-    let (mut cut, exact) = if let Some(sides) = tree_applies.then(|| tree::bisect(&graph)).flatten() {
-        (Cut::new(fabric, &sides, spare_host(&graph, &sides[..hosts], &sides)), true)
+    let tree_applies =
+        hosts.is_multiple_of(2) || (0..hosts).all(|host| graph.edges[host].len() <= 1);
+    let (mut cut, exact) = if let Some(sides) = tree_applies.then(|| tree::bisect(&graph)).flatten()
+    {
+        (
+            Cut::new(fabric, &sides, spare_host(&graph, &sides[..hosts], &sides)),
+            true,
+        )
     } else if splits(hosts) * graph.size() as f64 <= EXHAUSTIVE_BUDGET {
         (exhaustive(fabric, &graph), true)
     } else {
@@ -74,12 +95,15 @@ pub fn narrowest(fabric: &Fabric) -> Narrowest {
 /// The search alone, whatever the graph. It gives the same answer every time.
 pub fn searched(fabric: &Fabric) -> Cut {
     let graph = Graph::new(fabric);
-    let cuts = search::candidates(&graph, &fabric.hosts_by_locality()).into_iter().map(|sides| {
-        let hosts = &sides[..fabric.hosts()];
-        let spare = spare_host(&graph, hosts, &sides);
-        Cut::new(fabric, &flow::least_cut(&graph, hosts, spare).1, spare)
-    });
-    cuts.min_by_key(|cut| cut.capacity).expect("the search always has a candidate")
+    let cuts = search::candidates(&graph, &fabric.hosts_by_locality())
+        .into_iter()
+        .map(|sides| {
+            let hosts = &sides[..fabric.hosts()];
+            let spare = spare_host(&graph, hosts, &sides);
+            Cut::new(fabric, &flow::least_cut(&graph, hosts, spare).1, spare)
+        });
+    cuts.min_by_key(|cut| cut.capacity)
+        .expect("the search always has a candidate")
 }
 
 /// With an odd number of hosts, the one of the larger side whose absence narrows the cut most.
@@ -92,24 +116,39 @@ fn spare_host(graph: &Graph, hosts: &[bool], sides: &[bool]) -> Option<usize> {
 /// The number of ways to choose equal halves, and the odd one out.
 fn splits(hosts: usize) -> f64 {
     let half = hosts / 2;
-    let choices: f64 = (1..=half).map(|index| (half + index) as f64 / index as f64).product();
+    let choices: f64 = (1..=half)
+        .map(|index| (half + index) as f64 / index as f64)
+        .product();
     choices / 2.0 * if hosts % 2 == 1 { hosts as f64 } else { 1.0 }
 }
 
 fn exhaustive(fabric: &Fabric, graph: &Graph) -> Cut {
     let (order, half) = (fabric.hosts_by_locality(), fabric.hosts() / 2);
-    let spares: Vec<_> =
-        if order.len() % 2 == 1 { order.iter().rev().copied().map(Some).collect() } else { vec![None] };
+    let spares: Vec<_> = if order.len() % 2 == 1 {
+        order.iter().rev().copied().map(Some).collect()
+    } else {
+        vec![None]
+    };
     let tried = spares.into_iter().flat_map(|spare| {
-        let playing: Vec<usize> = order.iter().copied().filter(|&host| Some(host) != spare).collect();
+        let playing: Vec<usize> = order
+            .iter()
+            .copied()
+            .filter(|&host| Some(host) != spare)
+            .collect();
         // Masks rise, so that of equal cuts the one that keeps neighbours together comes first.
-        let masks = (0..1_u64 << (2 * half).saturating_sub(1)).filter(move |mask| mask.count_ones() as usize == half);
+        let masks = (0..1_u64 << (2 * half).saturating_sub(1))
+            .filter(move |mask| mask.count_ones() as usize == half);
         masks.map(move |mask| {
             let mut sides = vec![false; fabric.hosts()];
-            playing.iter().enumerate().for_each(|(bit, &host)| sides[host] = mask >> bit & 1 == 1);
+            playing
+                .iter()
+                .enumerate()
+                .for_each(|(bit, &host)| sides[host] = mask >> bit & 1 == 1);
             (flow::least_cut(graph, &sides, spare), spare)
         })
     });
-    let ((_, sides), spare) = tried.min_by_key(|((capacity, _), _)| *capacity).expect("there is a split");
+    let ((_, sides), spare) = tried
+        .min_by_key(|((capacity, _), _)| *capacity)
+        .expect("there is a split");
     Cut::new(fabric, &sides, spare)
 }

@@ -21,17 +21,39 @@ pub fn refine(graph: &Graph, sides: &mut [bool], tolerance: i64) -> Score {
 
 /// Moves each vertex at most once, always the most gainful that balance allows, and keeps the best state met.
 fn pass(graph: &Graph, sides: &mut [bool], tolerance: i64) -> (Score, Score) {
-    let signed = |vertex: usize, side: bool| if side { graph.loads[vertex] } else { -graph.loads[vertex] };
-    let mut excess: i64 = (0..sides.len()).map(|vertex| signed(vertex, sides[vertex])).sum();
-    let crossing: Vec<i64> = (0..sides.len()).map(|vertex| graph.crossing(vertex, sides)).collect();
+    let signed = |vertex: usize, side: bool| {
+        if side {
+            graph.loads[vertex]
+        } else {
+            -graph.loads[vertex]
+        }
+    };
+    let mut excess: i64 = (0..sides.len())
+        .map(|vertex| signed(vertex, sides[vertex]))
+        .sum();
+    let crossing: Vec<i64> = (0..sides.len())
+        .map(|vertex| graph.crossing(vertex, sides))
+        .collect();
     let mut capacity = crossing.iter().sum::<i64>() / 2;
-    let total = |vertex: usize| graph.edges[vertex].iter().map(|edge| edge.weight).sum::<i64>();
-    let mut gains: Vec<Option<i64>> = (0..sides.len()).map(|v| Some(2 * crossing[v] - total(v))).collect();
+    let total = |vertex: usize| {
+        graph.edges[vertex]
+            .iter()
+            .map(|edge| edge.weight)
+            .sum::<i64>()
+    };
+    let mut gains: Vec<Option<i64>> = (0..sides.len())
+        .map(|v| Some(2 * crossing[v] - total(v)))
+        .collect();
 
     // Of equal gains the latest comes first, so that a run of moves follows one stretch of the boundary.
     let mut heaps = [false, true].map(|side| -> BinaryHeap<(i64, usize, usize)> {
-        let useful = |&vertex: &usize| sides[vertex] == side && (crossing[vertex] > 0 || graph.loads[vertex] > 0);
-        (0..sides.len()).filter(useful).filter_map(|vertex| Some((gains[vertex]?, 0, vertex))).collect()
+        let useful = |&vertex: &usize| {
+            sides[vertex] == side && (crossing[vertex] > 0 || graph.loads[vertex] > 0)
+        };
+        (0..sides.len())
+            .filter(useful)
+            .filter_map(|vertex| Some((gains[vertex]?, 0, vertex)))
+            .collect()
     });
     let slack = tolerance + 4 * graph.loads.iter().max().unwrap_or(&0);
     let score = |excess: i64, capacity| ((excess.abs() - tolerance).max(0), capacity);
@@ -40,14 +62,21 @@ fn pass(graph: &Graph, sides: &mut [bool], tolerance: i64) -> (Score, Score) {
 
     while moves.len() < kept + PATIENCE {
         for heap in &mut heaps {
-            while heap.peek().is_some_and(|&(gain, _, vertex)| gains[vertex] != Some(gain)) {
+            while heap
+                .peek()
+                .is_some_and(|&(gain, _, vertex)| gains[vertex] != Some(gain))
+            {
                 heap.pop();
             }
         }
         let after = |vertex: usize| excess - 2 * signed(vertex, sides[vertex]);
-        let allowed = |&&(_, _, vertex): &&(i64, usize, usize)| after(vertex).abs() <= slack.max(excess.abs());
+        let allowed = |&&(_, _, vertex): &&(i64, usize, usize)| {
+            after(vertex).abs() <= slack.max(excess.abs())
+        };
         let choices = heaps.iter().filter_map(BinaryHeap::peek).filter(allowed);
-        let Some(&(gain, _, vertex)) = choices.max_by_key(|&&(gain, _, vertex)| (gain, -after(vertex).abs())) else {
+        let Some(&(gain, _, vertex)) =
+            choices.max_by_key(|&&(gain, _, vertex)| (gain, -after(vertex).abs()))
+        else {
             break;
         };
         (excess, capacity) = (after(vertex), capacity - gain);
@@ -55,7 +84,11 @@ fn pass(graph: &Graph, sides: &mut [bool], tolerance: i64) -> (Score, Score) {
         moves.push(vertex);
         for edge in &graph.edges[vertex] {
             if let Some(gain) = &mut gains[edge.to] {
-                *gain += if sides[edge.to] == sides[vertex] { -2 * edge.weight } else { 2 * edge.weight };
+                *gain += if sides[edge.to] == sides[vertex] {
+                    -2 * edge.weight
+                } else {
+                    2 * edge.weight
+                };
                 heaps[usize::from(sides[edge.to])].push((*gain, moves.len(), edge.to));
             }
         }
@@ -63,6 +96,8 @@ fn pass(graph: &Graph, sides: &mut [bool], tolerance: i64) -> (Score, Score) {
             (best, kept) = (score(excess, capacity), moves.len());
         }
     }
-    moves[kept..].iter().for_each(|&vertex| sides[vertex] = !sides[vertex]);
+    moves[kept..]
+        .iter()
+        .for_each(|&vertex| sides[vertex] = !sides[vertex]);
     (before, best)
 }

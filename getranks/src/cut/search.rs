@@ -17,7 +17,12 @@ const COARSEST: usize = 24;
 pub fn candidates(graph: &Graph, hosts_by_locality: &[usize]) -> Vec<Vec<bool>> {
     let by_locality = split(graph, hosts_by_locality.iter().copied());
     let mut weakest_first = hosts_by_locality.to_vec();
-    weakest_first.sort_by_key(|&host| graph.edges[host].iter().map(|edge| edge.weight).sum::<i64>());
+    weakest_first.sort_by_key(|&host| {
+        graph.edges[host]
+            .iter()
+            .map(|edge| edge.weight)
+            .sum::<i64>()
+    });
     let by_weakness = split(graph, weakest_first);
 
     let groups = hosts_with_their_switches(graph);
@@ -28,26 +33,39 @@ pub fn candidates(graph: &Graph, hosts_by_locality: &[usize]) -> Vec<Vec<bool>> 
         let coarse = match start % 3 {
             0 => across_an_edge(&switches, &mut rng),
             // With few switches, the best cut may leave them far from balanced and cut hosts' links instead.
-            1 if switches.vertices() <= COARSEST => (0..switches.vertices()).map(|_| rng.random()).collect(),
+            1 if switches.vertices() <= COARSEST => {
+                (0..switches.vertices()).map(|_| rng.random()).collect()
+            }
             _ => multilevel(&switches, &mut rng),
         };
         let mut sides: Vec<bool> = groups.iter().map(|&group| coarse[group]).collect();
         balance_hosts(graph, &mut sides, hosts_by_locality);
         (refine(graph, &mut sides, tolerance(graph)), sides)
     });
-    let best = found.filter(|((imbalance, _), _)| *imbalance == 0).min_by_key(|(score, _)| *score);
-    [by_locality, by_weakness].into_iter().chain(best.map(|(_, sides)| sides)).collect()
+    let best = found
+        .filter(|((imbalance, _), _)| *imbalance == 0)
+        .min_by_key(|(score, _)| *score);
+    [by_locality, by_weakness]
+        .into_iter()
+        .chain(best.map(|(_, sides)| sides))
+        .collect()
 }
 
 /// The difference in load that a graph's largest vertex can force.
 fn tolerance(graph: &Graph) -> i64 {
-    let (total, largest): (i64, i64) = (graph.loads.iter().sum(), *graph.loads.iter().max().unwrap_or(&1));
+    let (total, largest): (i64, i64) = (
+        graph.loads.iter().sum(),
+        *graph.loads.iter().max().unwrap_or(&1),
+    );
     (largest - 1).max(total % 2)
 }
 
 /// Puts vertices on side `true` in this order, until it has half the load.
 fn split(graph: &Graph, order: impl IntoIterator<Item = usize>) -> Vec<bool> {
-    let (mut sides, mut wanted) = (vec![false; graph.vertices()], graph.loads.iter().sum::<i64>() / 2);
+    let (mut sides, mut wanted) = (
+        vec![false; graph.vertices()],
+        graph.loads.iter().sum::<i64>() / 2,
+    );
     for vertex in order {
         sides[vertex] = wanted > 0;
         wanted -= graph.loads[vertex];
@@ -57,12 +75,23 @@ fn split(graph: &Graph, order: impl IntoIterator<Item = usize>) -> Vec<bool> {
 
 /// Leaves the switches where they are, and moves the hosts that cost least until the sides are equal.
 fn balance_hosts(graph: &Graph, sides: &mut [bool], hosts: &[usize]) {
-    let pull =
-        |host: usize| graph.edges[host].iter().map(|e| if sides[e.to] { e.weight } else { -e.weight }).sum::<i64>();
+    let pull = |host: usize| {
+        graph.edges[host]
+            .iter()
+            .map(|e| if sides[e.to] { e.weight } else { -e.weight })
+            .sum::<i64>()
+    };
     let mut order = hosts.to_vec();
     order.sort_by_cached_key(|&host| pull(host));
-    let on_false = hosts.iter().filter(|&&host| !sides[host]).count().clamp(hosts.len() / 2, hosts.len().div_ceil(2));
-    order.iter().enumerate().for_each(|(place, &host)| sides[host] = place >= on_false);
+    let on_false = hosts
+        .iter()
+        .filter(|&&host| !sides[host])
+        .count()
+        .clamp(hosts.len() / 2, hosts.len().div_ceil(2));
+    order
+        .iter()
+        .enumerate()
+        .for_each(|(place, &host)| sides[host] = place >= on_false);
 }
 
 /// Numbers groups in the order met, where each vertex names its group's leader. Detached switches join any group.
@@ -92,8 +121,16 @@ fn across_an_edge(graph: &Graph, rng: &mut StdRng) -> Vec<bool> {
     let near = *order.choose(rng).expect("a graph has a vertex");
     let from_near = graph.steps_from(near);
     // Further edges break ties, which makes the steps in the cut of a torus with odd sides.
-    let others: Vec<Vec<i64>> = graph.edges[near].sample(rng, 6).map(|edge| graph.steps_from(edge.to)).collect();
-    order.sort_by_cached_key(|&v| others.iter().map(|from_far| from_near[v] - from_far[v]).collect::<Vec<_>>());
+    let others: Vec<Vec<i64>> = graph.edges[near]
+        .sample(rng, 6)
+        .map(|edge| graph.steps_from(edge.to))
+        .collect();
+    order.sort_by_cached_key(|&v| {
+        others
+            .iter()
+            .map(|from_far| from_near[v] - from_far[v])
+            .collect::<Vec<_>>()
+    });
     let mut sides = split(graph, order);
     refine(graph, &mut sides, tolerance(graph));
     sides
@@ -108,15 +145,22 @@ fn multilevel(graph: &Graph, rng: &mut StdRng) -> Vec<bool> {
     for &vertex in &order {
         if leaders[vertex].is_none() {
             let mut free = graph.edges[vertex].clone();
-            free.retain(|edge| leaders[edge.to].is_none() && graph.loads[vertex] + graph.loads[edge.to] <= most_load);
+            free.retain(|edge| {
+                leaders[edge.to].is_none()
+                    && graph.loads[vertex] + graph.loads[edge.to] <= most_load
+            });
             free.shuffle(rng);
-            let mate = free.iter().max_by_key(|edge| edge.weight).map_or(vertex, |edge| edge.to);
+            let mate = free
+                .iter()
+                .max_by_key(|edge| edge.weight)
+                .map_or(vertex, |edge| edge.to);
             (leaders[vertex], leaders[mate]) = (Some(vertex), Some(vertex));
         }
     }
     let groups = numbered(graph, |vertex| leaders[vertex].unwrap_or(vertex));
     let coarse = graph.contract(&groups);
-    let mut sides = if graph.vertices() <= COARSEST || coarse.vertices() * 10 > graph.vertices() * 9 {
+    let mut sides = if graph.vertices() <= COARSEST || coarse.vertices() * 10 > graph.vertices() * 9
+    {
         split(graph, order)
     } else {
         let coarse_sides = multilevel(&coarse, rng);

@@ -44,17 +44,34 @@ impl Site {
         })?;
         let by_hand = chosen.is_some();
         if layout.nodes() == 1 {
-            let in_first = |&rank: &Rank| chosen.as_ref().map_or(rank < layout.size() / 2, |half| half[rank]);
+            let in_first = |&rank: &Rank| {
+                chosen
+                    .as_ref()
+                    .map_or(rank < layout.size() / 2, |half| half[rank])
+            };
             let (first, second): (Vec<Rank>, Vec<Rank>) = (0..layout.size()).partition(in_first);
             let pairs = first.into_iter().zip(second).map(Into::into).collect();
-            return Ok(Bisection { cut: None, exact: true, pairs, one_way_gbytes_per_s: None, by_hand, warning: None });
+            return Ok(Bisection {
+                cut: None,
+                exact: true,
+                pairs,
+                one_way_gbytes_per_s: None,
+                by_hand,
+                warning: None,
+            });
         }
 
         let narrowest = self.narrowest();
         let cut = chosen.map_or(narrowest.cut.clone(), |half| {
             let (half, rest): (Vec<usize>, Vec<usize>) =
                 (0..layout.nodes()).partition(|&n| half[layout.ranks_on(n)[0]]);
-            let spare = narrowest.cut.spare.map(|spare| if rest.contains(&spare) { spare } else { rest[half.len()] });
+            let spare = narrowest.cut.spare.map(|spare| {
+                if rest.contains(&spare) {
+                    spare
+                } else {
+                    rest[half.len()]
+                }
+            });
             cut::between(self.fabric(), &half, spare)
         });
         let rated = self.fabric().rates() == Rates::Megabits && cut.capacity > 0;
@@ -70,7 +87,10 @@ impl Site {
 
     fn flattery(&self, cut: &Cut, narrowest: &Cut) -> Option<String> {
         if !self.topology.is_known() && self.layout.nodes() > 2 {
-            return Some("with no topology, these halves may not be the worst case; give --topology".to_owned());
+            return Some(
+                "with no topology, these halves may not be the worst case; give --topology"
+                    .to_owned(),
+            );
         }
         (cut.capacity > narrowest.capacity).then(|| {
             let half = hostlist::brief(narrowest.halves[0].iter().map(|&node| &self.layout.hosts()[node]));
@@ -85,7 +105,11 @@ impl Site {
 
     /// A cut's width in words, such as `4 links, 400 Gbit/s`.
     pub fn describe(&self, cut: &Cut) -> String {
-        let links = format!("{} link{}", cut.links.len(), if cut.links.len() == 1 { "" } else { "s" });
+        let links = format!(
+            "{} link{}",
+            cut.links.len(),
+            if cut.links.len() == 1 { "" } else { "s" }
+        );
         match self.fabric().rates() {
             Rates::Unknown => links,
             Rates::Relative => format!("{links} of total LinkSpeed {}", cut.capacity),
@@ -97,7 +121,10 @@ impl Site {
     fn pairs_across(&self, cut: &Cut) -> Vec<[Rank; 2]> {
         let order = self.fabric().hosts_by_locality();
         let [first, second] = cut.halves.each_ref().map(|half| {
-            order.iter().filter(|node| half.binary_search(node).is_ok()).map(|&node| self.layout.ranks_on(node))
+            order
+                .iter()
+                .filter(|node| half.binary_search(node).is_ok())
+                .map(|&node| self.layout.ranks_on(node))
         });
         let (mut pairs, mut left_over) = (Vec::new(), [Vec::new(), Vec::new()]);
         for (a, b) in first.zip(second) {
@@ -105,7 +132,12 @@ impl Site {
             left_over[0].extend(a.iter().skip(b.len()));
             left_over[1].extend(b.iter().skip(a.len()));
         }
-        pairs.extend(left_over[0].iter().zip(&left_over[1]).map(|(&a, &b)| [a, b]));
+        pairs.extend(
+            left_over[0]
+                .iter()
+                .zip(&left_over[1])
+                .map(|(&a, &b)| [a, b]),
+        );
         pairs
     }
 }

@@ -48,19 +48,38 @@ impl Site {
         let (placement, topology) = Self::read(inputs, hosts)?;
         let hosts = hosts.unwrap_or(topology.fabric.host_names());
         if hosts.len().saturating_mul(ppn) > 20_000_000 {
-            crate::error::refuse!("{} hosts of {ppn} ranks are past the limit of 20000000 ranks", hosts.len());
+            crate::error::refuse!(
+                "{} hosts of {ppn} ranks are past the limit of 20000000 ranks",
+                hosts.len()
+            );
         }
-        let layout = Layout::new(hosts.iter().flat_map(|host| std::iter::repeat_n(host.as_str(), ppn)));
+        let layout = Layout::new(
+            hosts
+                .iter()
+                .flat_map(|host| std::iter::repeat_n(host.as_str(), ppn)),
+        );
         Self::new(layout, placement, topology)
     }
 
     fn read(inputs: &Inputs, hosts: Option<&[String]>) -> Result<(Placement, Topology)> {
-        let placement = inputs.placement.as_deref().map(Placement::read).transpose()?.unwrap_or_default();
-        let topology = match (inputs.topology.clone().or_else(|| placement.topology()), hosts) {
+        let placement = inputs
+            .placement
+            .as_deref()
+            .map(Placement::read)
+            .transpose()?
+            .unwrap_or_default();
+        let topology = match (
+            inputs.topology.clone().or_else(|| placement.topology()),
+            hosts,
+        ) {
             (Some(file), _) => topology::read(&file, hosts)?,
-            (None, Some(hosts)) => topology::from_slurm(&inputs.slurm)?.unwrap_or_else(|| Topology::none(hosts)),
+            (None, Some(hosts)) => {
+                topology::from_slurm(&inputs.slurm)?.unwrap_or_else(|| Topology::none(hosts))
+            }
             (None, None) => {
-                crate::error::refuse!("give --topology, --hosts, or a placement file that names a topology")
+                crate::error::refuse!(
+                    "give --topology, --hosts, or a placement file that names a topology"
+                )
             }
         };
         Ok((placement, topology))
@@ -68,16 +87,28 @@ impl Site {
 
     fn new(layout: Layout, placement: Placement, mut topology: Topology) -> Result<Self> {
         if topology.fabric.host_names() != layout.hosts() {
-            let in_file = |error: crate::Error| topology.file.iter().fold(error, |error, file| error.in_file(file));
+            let in_file = |error: crate::Error| {
+                topology
+                    .file
+                    .iter()
+                    .fold(error, |error, file| error.in_file(file))
+            };
             topology.fabric = topology.fabric.for_job(layout.hosts()).map_err(in_file)?;
         }
-        if let Some([a, b]) = distance::unconnected(&topology.fabric).map(|pair| pair.map(|n| &layout.hosts()[n])) {
+        if let Some([a, b]) =
+            distance::unconnected(&topology.fabric).map(|pair| pair.map(|n| &layout.hosts()[n]))
+        {
             topology.warnings.push(format!(
                 "the topology has no path between {a} and {b}, so the farthest pair and the cut may be wrong; \
                  add the switches that join them"
             ));
         }
-        Ok(Self { layout, placement, topology, narrowest: OnceCell::new() })
+        Ok(Self {
+            layout,
+            placement,
+            topology,
+            narrowest: OnceCell::new(),
+        })
     }
 
     /// The job's ranks and nodes.

@@ -52,7 +52,11 @@ impl Site {
     }
 
     /// The pair for a case, or what the job lacks for it. `probes` are used where [`needs_probe`](Self::needs_probe).
-    pub fn pair(&self, case: PairCase, probes: &[Probe]) -> Result<std::result::Result<Pair, &'static str>> {
+    pub fn pair(
+        &self,
+        case: PairCase,
+        probes: &[Probe],
+    ) -> Result<std::result::Result<Pair, &'static str>> {
         let choices = &self.placement.choices.pingpong;
         let (choice, best) = match case {
             PairCase::Intranode => return self.intranode(),
@@ -60,20 +64,42 @@ impl Site {
             PairCase::Farthest => (&choices.farthest, distance::farthest(self.fabric())),
         };
         let best = best.filter(|_| self.topology.is_known());
-        let probed = probe::extremes(probes).map(|extremes| extremes[usize::from(case == PairCase::Farthest)]);
-        let chosen = self.placement.apply(choice, &self.layout, |members| self.two_nodes(case, &members))?;
-        let derived = best.map(|span| span.hosts).or(probed).or((self.layout.nodes() > 1).then_some([0, 1]));
-        let Some(ranks) = chosen.or(derived.map(|nodes| nodes.map(|node| self.layout.ranks_on(node)[0]))) else {
+        let probed = probe::extremes(probes)
+            .map(|extremes| extremes[usize::from(case == PairCase::Farthest)]);
+        let chosen = self.placement.apply(choice, &self.layout, |members| {
+            self.two_nodes(case, &members)
+        })?;
+        let derived = best
+            .map(|span| span.hosts)
+            .or(probed)
+            .or((self.layout.nodes() > 1).then_some([0, 1]));
+        let Some(ranks) =
+            chosen.or(derived.map(|nodes| nodes.map(|node| self.layout.ranks_on(node)[0])))
+        else {
             return Ok(Err("needs 2 nodes"));
         };
         let [a, b] = ranks.map(|rank| self.layout.node_of(rank));
         let hops = distance::hops_from(self.fabric(), a)[b].filter(|_| self.topology.is_known());
         let warning = chosen.and_then(|_| self.doubt(case, [a, b], hops, best));
-        Ok(Ok(Pair { ranks, hops, by_hand: chosen.is_some(), warning }))
+        Ok(Ok(Pair {
+            ranks,
+            hops,
+            by_hand: chosen.is_some(),
+            warning,
+        }))
     }
 
-    fn doubt(&self, case: PairCase, nodes: [usize; 2], hops: Option<u32>, best: Option<Span>) -> Option<String> {
-        let (word, [a, b]) = (case.name().to_lowercase(), nodes.map(|node| &self.layout.hosts()[node]));
+    fn doubt(
+        &self,
+        case: PairCase,
+        nodes: [usize; 2],
+        hops: Option<u32>,
+        best: Option<Span>,
+    ) -> Option<String> {
+        let (word, [a, b]) = (
+            case.name().to_lowercase(),
+            nodes.map(|node| &self.layout.hosts()[node]),
+        );
         if self.needs_probe() {
             return Some(format!(
                 "with no topology, {a} and {b} cannot be confirmed as the {word} pair; give --topology"
@@ -81,7 +107,9 @@ impl Site {
         }
         let best = best.filter(|best| Some(best.hops) != hops)?;
         let [c, d] = best.hosts.map(|node| &self.layout.hosts()[node]);
-        let found = hops.map_or("no path".to_owned(), |hops| format!("a path of {hops} hops"));
+        let found = hops.map_or("no path".to_owned(), |hops| {
+            format!("a path of {hops} hops")
+        });
         Some(format!(
             "the placement's {word} pair is not the {word}: {a} and {b} have {found}, {c} and {d} one of {}; \
              leave `{word}` out to measure those",
@@ -92,11 +120,17 @@ impl Site {
     fn two_nodes(&self, case: PairCase, members: &[Member]) -> Result<[Rank; 2]> {
         let word = case.name().to_lowercase();
         let &[a, b] = members else {
-            refuse!("the {word} pair needs 2 ranks or hosts, and this names {}", members.len())
+            refuse!(
+                "the {word} pair needs 2 ranks or hosts, and this names {}",
+                members.len()
+            )
         };
         let [a, b] = [a, b].map(|member| member.ranks(&self.layout)[0]);
         if self.layout.node_of(a) == self.layout.node_of(b) {
-            refuse!("the {word} pair must be on two distinct nodes, and both are on {}", self.layout.host_of(a));
+            refuse!(
+                "the {word} pair must be on two distinct nodes, and both are on {}",
+                self.layout.host_of(a)
+            );
         }
         Ok([a, b])
     }
@@ -120,8 +154,17 @@ impl Site {
             }
             Ok([a, b])
         })?;
-        let derived = (0..layout.nodes()).find_map(|node| layout.ranks_on(node).first_chunk().copied());
-        let pair = |ranks| Pair { ranks, hops: None, by_hand: chosen.is_some(), warning: None };
-        Ok(chosen.or(derived).map(pair).ok_or("needs 2 ranks on one node"))
+        let derived =
+            (0..layout.nodes()).find_map(|node| layout.ranks_on(node).first_chunk().copied());
+        let pair = |ranks| Pair {
+            ranks,
+            hops: None,
+            by_hand: chosen.is_some(),
+            warning: None,
+        };
+        Ok(chosen
+            .or(derived)
+            .map(pair)
+            .ok_or("needs 2 ranks on one node"))
     }
 }

@@ -29,7 +29,9 @@ impl Groups {
     fn name_for(&self, cabinet: u32) -> Result<String> {
         let size = self.cabinets_per_group.get();
         let Some(first) = self.first_cabinet.or((size == 1).then_some(0)) else {
-            refuse!("say where a row's groups start: `first_cabinet = 1` if its first cabinet is x3001, 0 if x3000");
+            refuse!(
+                "say where a row's groups start: `first_cabinet = 1` if its first cabinet is x3001, 0 if x3000"
+            );
         };
         let Some(place) = (cabinet % 100).checked_sub(first) else {
             refuse!("cabinet x{cabinet} comes before `first_cabinet`");
@@ -48,19 +50,35 @@ pub fn topology(hosts: &[String], groups: Option<&Groups>) -> Result<Topology> {
         };
         let group = groups.map(|groups| groups.name_for(cabinet)).transpose()?;
         let mut lower = builder.host(host)?;
-        let path = [Some(format!("x{cabinet}c{chassis}")), Some(format!("x{cabinet}")), group, Some("root".to_owned())];
-        for (level, name) in path.iter().enumerate().filter_map(|(level, name)| Some((level, name.as_ref()?))) {
+        let path = [
+            Some(format!("x{cabinet}c{chassis}")),
+            Some(format!("x{cabinet}")),
+            group,
+            Some("root".to_owned()),
+        ];
+        for (level, name) in path
+            .iter()
+            .enumerate()
+            .filter_map(|(level, name)| Some((level, name.as_ref()?)))
+        {
             let upper = builder.switch(name)?;
             builder.link(lower, upper, None)?;
             if !known.insert(upper) {
                 break;
             }
-            levels.get_mut(level).into_iter().for_each(|level| level.push(upper));
+            levels
+                .get_mut(level)
+                .into_iter()
+                .for_each(|level| level.push(upper));
             lower = upper;
         }
     }
-    let mut topology = Topology::new("cray-ex", builder, Rates::Unknown)?.of_groups("chassis and cabinets");
-    topology.facts = ["chassis", "cabinets", "groups"].into_iter().zip(levels.map(|level| level.len())).collect();
+    let mut topology =
+        Topology::new("cray-ex", builder, Rates::Unknown)?.of_groups("chassis and cabinets");
+    topology.facts = ["chassis", "cabinets", "groups"]
+        .into_iter()
+        .zip(levels.map(|level| level.len()))
+        .collect();
     if groups.is_none() {
         topology.facts.pop();
         topology.warnings.push(

@@ -8,7 +8,8 @@ use std::collections::HashSet;
 
 fn host(line: &str) -> Option<&str> {
     let entry =
-        pattern!(r"^(?:[\w.-]+@)?(\w[\w.-]{0,254})(?::\d+(?::\S+)?)?(?:\s+[\w-]+\s*=\s*\S+)*$").captures(line)?;
+        pattern!(r"^(?:[\w.-]+@)?(\w[\w.-]{0,254})(?::\d+(?::\S+)?)?(?:\s+[\w-]+\s*=\s*\S+)*$")
+            .captures(line)?;
     entry.get(1).map(|name| name.as_str())
 }
 
@@ -21,7 +22,10 @@ pub fn hosts(text: &str) -> Result<Vec<String>> {
     let (mut seen, mut hosts) = (HashSet::new(), Vec::new());
     for (number, line) in text::lines(text) {
         let Some(host) = host(line) else {
-            let cause = format!("expected `host`, `host:count` or `host slots=count`, found {}", quoted(line));
+            let cause = format!(
+                "expected `host`, `host:count` or `host slots=count`, found {}",
+                quoted(line)
+            );
             return Err(Error::new(cause).at(number));
         };
         hosts.extend(seen.insert(host).then(|| host.to_owned()));
@@ -40,6 +44,11 @@ pub fn read(text: &str) -> Result<Topology> {
     if hosts.iter().all(|host| cray_ex::recognises(host)) {
         return cray_ex::topology(&hosts, None);
     }
-    let warning = "a host file says nothing of switches, so all hosts are taken to share one".to_owned();
-    Ok(Topology { source: "hostfile", warnings: vec![warning], ..Topology::none(&hosts) })
+    let warning =
+        "a host file says nothing of switches, so all hosts are taken to share one".to_owned();
+    Ok(Topology {
+        source: "hostfile",
+        warnings: vec![warning],
+        ..Topology::none(&hosts)
+    })
 }

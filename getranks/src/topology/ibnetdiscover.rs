@@ -47,7 +47,8 @@ fn host(description: &str) -> std::result::Result<&str, &'static str> {
     if pattern!(r"Aggregation Node").is_match(description) {
         Err("aggregation nodes")
     } else if name.is_empty()
-        || pattern!(r"^(MT\d+ |HCA-\d+$)|Mellanox Technologies|^QLogic Infiniband").is_match(description)
+        || pattern!(r"^(MT\d+ |HCA-\d+$)|Mellanox Technologies|^QLogic Infiniband")
+            .is_match(description)
     {
         Err("unnamed adapters")
     } else if pattern!(r"^(localhost|ubuntu|debian|\(none\))(\.|$)").is_match(name) {
@@ -70,12 +71,25 @@ fn parse(text: &str) -> Result<(Vec<Device<'_>>, Vec<Port<'_>>)> {
             false => pattern!(r#"^(\w+)\s+\d+\s+"([^"]+)"()\s*#\s*"([^"]*)""#),
         };
         let Some(found) = shape.captures(line) else {
-            return Err(Error::new(format!("{} is not a whole ibnetdiscover line", quoted(line))).at(number));
+            return Err(Error::new(format!(
+                "{} is not a whole ibnetdiscover line",
+                quoted(line)
+            ))
+            .at(number));
         };
-        let [first, id, port, rest] = [1, 2, 3, 4].map(|at| found.get(at).map_or("", |text| text.as_str()));
+        let [first, id, port, rest] =
+            [1, 2, 3, 4].map(|at| found.get(at).map_or("", |text| text.as_str()));
         match devices.last().filter(|_| is_port) {
-            Some(own) => ports.push(Port { line: number, ends: [(own.id, first), (id, port)], rate: rate(rest) }),
-            None => devices.push(Device { is_switch: !first.eq_ignore_ascii_case("Ca"), id, description: rest }),
+            Some(own) => ports.push(Port {
+                line: number,
+                ends: [(own.id, first), (id, port)],
+                rate: rate(rest),
+            }),
+            None => devices.push(Device {
+                is_switch: !first.eq_ignore_ascii_case("Ca"),
+                id,
+                description: rest,
+            }),
         }
     }
     Ok((devices, ports))
@@ -84,17 +98,38 @@ fn parse(text: &str) -> Result<(Vec<Device<'_>>, Vec<Port<'_>>)> {
 pub fn read(text: &str) -> Result<Topology> {
     let (devices, ports) = parse(text)?;
     let mut descriptions: HashMap<&str, usize> = HashMap::new();
-    devices.iter().for_each(|device| *descriptions.entry(device.description).or_default() += 1);
+    devices
+        .iter()
+        .for_each(|device| *descriptions.entry(device.description).or_default() += 1);
 
     // Hosts go in the order of their names, since the file's order is that of discovery.
     let mut builder = Builder::default();
-    let mut hosts: Vec<&str> =
-        devices.iter().filter(|d| !d.is_switch).filter_map(|d| host(d.description).ok()).collect();
-    hosts.sort_by_key(|&host| (host.trim_end_matches(|c: char| c.is_ascii_digit()), host.len(), host));
-    hosts.into_iter().try_for_each(|host| builder.host(host).map(drop))?;
+    let mut hosts: Vec<&str> = devices
+        .iter()
+        .filter(|d| !d.is_switch)
+        .filter_map(|d| host(d.description).ok())
+        .collect();
+    hosts.sort_by_key(|&host| {
+        (
+            host.trim_end_matches(|c: char| c.is_ascii_digit()),
+            host.len(),
+            host,
+        )
+    });
+    hosts
+        .into_iter()
+        .try_for_each(|host| builder.host(host).map(drop))?;
 
-    let (mut vertices, mut left_out) = (HashMap::<&str, Option<Vertex>>::new(), BTreeMap::<&str, usize>::new());
-    for &Device { is_switch, id, description } in &devices {
+    let (mut vertices, mut left_out) = (
+        HashMap::<&str, Option<Vertex>>::new(),
+        BTreeMap::<&str, usize>::new(),
+    );
+    for &Device {
+        is_switch,
+        id,
+        description,
+    } in &devices
+    {
         let vertex = match host(description) {
             _ if is_switch && descriptions[description] == 1 => Some(builder.switch(description)?),
             _ if is_switch => Some(builder.switch(id)?),
@@ -107,25 +142,43 @@ pub fn read(text: &str) -> Result<Topology> {
         vertices.insert(id, vertex);
     }
     let mut laid = HashSet::new();
-    for Port { line, ends: [near, far], rate } in ports {
+    for Port {
+        line,
+        ends: [near, far],
+        rate,
+    } in ports
+    {
         let Some(&other) = vertices.get(far.0) else {
-            let cause = format!("{} is cabled here but never described; the file may be cut short", quoted(far.0));
+            let cause = format!(
+                "{} is cabled here but never described; the file may be cut short",
+                quoted(far.0)
+            );
             return Err(Error::new(cause).at(line));
         };
-        if let (Some(a), Some(b), true) = (vertices[near.0], other, laid.insert((near.min(far), near.max(far)))) {
+        if let (Some(a), Some(b), true) = (
+            vertices[near.0],
+            other,
+            laid.insert((near.min(far), near.max(far))),
+        ) {
             builder.link(a, b, rate).map_err(|error| error.at(line))?;
         }
     }
 
     let mut topology = Topology::new("ibnetdiscover", builder, Rates::Megabits)?;
     if !left_out.is_empty() {
-        let counts: Vec<String> = left_out.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+        let counts: Vec<String> = left_out
+            .iter()
+            .map(|(kind, count)| format!("{count} {kind}"))
+            .collect();
         topology.warnings.push(format!(
             "{} are not taken as hosts; a host's adapters need its name in their node description",
             counts.join(", ")
         ));
     }
-    topology.facts = vec![("adapters", devices.iter().filter(|device| !device.is_switch).count())];
+    topology.facts = vec![(
+        "adapters",
+        devices.iter().filter(|device| !device.is_switch).count(),
+    )];
     topology.facts.extend(left_out);
     Ok(topology)
 }

@@ -38,13 +38,27 @@ impl Topology {
             "only some links have a rate, so all count alike; give every link one to weigh the cut by rate".to_owned()
         });
         let (fabric, warnings) = (builder.finish(rates)?, partial.into_iter().collect());
-        Ok(Self { fabric, source, file: None, facts: Vec::new(), warnings, wired: true })
+        Ok(Self {
+            fabric,
+            source,
+            file: None,
+            facts: Vec::new(),
+            warnings,
+            wired: true,
+        })
     }
 
     /// No knowledge: all hosts on one switch.
     pub fn none(hosts: &[String]) -> Self {
         let fabric = Fabric::flat(hosts);
-        Self { fabric, source: "none", file: None, facts: Vec::new(), warnings: Vec::new(), wired: false }
+        Self {
+            fabric,
+            source: "none",
+            file: None,
+            facts: Vec::new(),
+            warnings: Vec::new(),
+            wired: false,
+        }
     }
 
     /// Whether the source says anything about which hosts are near each other.
@@ -75,7 +89,9 @@ type Reader = fn(&str, Context) -> Result<Topology>;
 
 /// How to recognise each format and how to read it. The first that recognises a file reads it.
 const FORMATS: [(Recogniser, Reader); 6] = [
-    (ibnetdiscover::recognises, |text, _| ibnetdiscover::read(text)),
+    (ibnetdiscover::recognises, |text, _| {
+        ibnetdiscover::read(text)
+    }),
     (cray_xc::recognises, |text, _| cray_xc::read(text)),
     (slurm_yaml::recognises, |text, _| slurm_yaml::read(text)),
     (toml_file::recognises, toml_file::read),
@@ -85,18 +101,32 @@ const FORMATS: [(Recogniser, Reader); 6] = [
 
 /// Reads a topology file of any known format, which is told from its content.
 pub fn read(file: &Path, job: Option<&[String]>) -> Result<Topology> {
-    let context = Context { folder: file.parent().unwrap_or(Path::new("")), job };
+    let context = Context {
+        folder: file.parent().unwrap_or(Path::new("")),
+        job,
+    };
     let topology = parse_in(&text::read(file)?, context).map_err(|error| error.in_file(file))?;
-    Ok(Topology { file: Some(file.to_owned()), ..topology })
+    Ok(Topology {
+        file: Some(file.to_owned()),
+        ..topology
+    })
 }
 
 /// Reads a topology of any known format from text.
 pub fn parse(text: &str) -> Result<Topology> {
-    parse_in(text, Context { folder: Path::new(""), job: None })
+    parse_in(
+        text,
+        Context {
+            folder: Path::new(""),
+            job: None,
+        },
+    )
 }
 
 fn parse_in(text: &str, context: Context) -> Result<Topology> {
-    let Some((number, line)) = text::lines(text).next() else { refuse!("the topology is empty") };
+    let Some((number, line)) = text::lines(text).next() else {
+        refuse!("the topology is empty")
+    };
     match FORMATS.iter().find(|(recognises, _)| recognises(text)) {
         Some((_, read)) => read(text, context),
         None => Err(crate::Error::new(format!(
@@ -126,5 +156,8 @@ use pattern;
 
 /// The start of a text, which is enough to recognise its format.
 fn head(text: &str) -> String {
-    text::lines(text).take(50).map(|(_, line)| format!("{line:.200}\n")).collect()
+    text::lines(text)
+        .take(50)
+        .map(|(_, line)| format!("{line:.200}\n"))
+        .collect()
 }

@@ -8,7 +8,8 @@ use crate::{Error, Result, text};
 const SOURCE: &str = "topology.conf";
 
 pub fn recognises(text: &str) -> bool {
-    pattern!(r"\b(SwitchName|BlockName|BlockSizes|RingName|TorusName|Nodes|Switches)\s*=").is_match(&head(text))
+    pattern!(r"\b(SwitchName|BlockName|BlockSizes|RingName|TorusName|Nodes|Switches)\s*=")
+        .is_match(&head(text))
 }
 
 #[derive(Default)]
@@ -27,11 +28,18 @@ pub fn read(text: &str) -> Result<Topology> {
     }
     match (&file.switches[..], &file.blocks[..], &file.rings[..]) {
         (switches, [], []) => slurm::tree(SOURCE, switches),
-        ([], blocks, []) => slurm::blocks(SOURCE, blocks, &file.block_sizes).map_err(|e| e.at(file.block_sizes_line)),
+        ([], blocks, []) => slurm::blocks(SOURCE, blocks, &file.block_sizes)
+            .map_err(|e| e.at(file.block_sizes_line)),
         ([], [], rings) => slurm::rings(SOURCE, rings),
         (switches, blocks, rings) => {
-            let last = [switches, blocks, rings].iter().filter_map(|kind| Some(kind.first()?.line)).max();
-            Err(Error::new("a file declares switches, blocks or rings, not a mixture").at(last.unwrap_or(1)))
+            let last = [switches, blocks, rings]
+                .iter()
+                .filter_map(|kind| Some(kind.first()?.line))
+                .max();
+            Err(
+                Error::new("a file declares switches, blocks or rings, not a mixture")
+                    .at(last.unwrap_or(1)),
+            )
         }
     }
 }
@@ -43,7 +51,9 @@ fn joined_lines(text: &str) -> Vec<(usize, String)> {
         let bare = line.strip_suffix('\\').unwrap_or(line);
         match lines.last_mut().filter(|_| continues) {
             // An indented key is a new word; anything else goes on with the value.
-            Some((_, joined)) if pattern!(r"^\w+\s*=").is_match(bare) => *joined += &format!(" {bare}"),
+            Some((_, joined)) if pattern!(r"^\w+\s*=").is_match(bare) => {
+                *joined += &format!(" {bare}")
+            }
             Some((_, joined)) => *joined += bare,
             None => lines.push((number, bare.to_owned())),
         }
@@ -58,7 +68,9 @@ fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
     let mut key = pieces.next().unwrap_or_default();
     while let Some(piece) = pieces.next() {
         let (value, next_key) = match pieces.peek() {
-            Some(_) => piece.rsplit_once(char::is_whitespace).unwrap_or(("", piece)),
+            Some(_) => piece
+                .rsplit_once(char::is_whitespace)
+                .unwrap_or(("", piece)),
             None => (piece, ""),
         };
         let value = value.trim_end().trim_matches('"');
@@ -67,7 +79,10 @@ fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
         }
         // A word after a space is more likely a key that lost its `=` than another host.
         if let Some(stray) = pattern!(r"[^,\s]\s+([^,\s]+)").captures(value) {
-            refuse!("{} is not Key=value; separate names with commas", quoted(&stray[1]));
+            refuse!(
+                "{} is not Key=value; separate names with commas",
+                quoted(&stray[1])
+            );
         }
         pairs.push((key, value));
         key = next_key;
@@ -85,7 +100,14 @@ fn number(key: &str, value: &str) -> Result<u64> {
 
 impl File {
     fn add(&mut self, line: usize, text: &str) -> Result<()> {
-        let (mut entry, mut kind, mut seen) = (Entry { line, ..Entry::default() }, None, Vec::new());
+        let (mut entry, mut kind, mut seen) = (
+            Entry {
+                line,
+                ..Entry::default()
+            },
+            None,
+            Vec::new(),
+        );
         for (key, value) in pairs(text)? {
             let lower = key.to_lowercase();
             if seen.contains(&lower) {
@@ -96,16 +118,25 @@ impl File {
                     (entry.name, kind) = (value.to_owned(), Some(lower.clone()));
                 }
                 "nodes" => entry.nodes = Some(value.to_owned()).filter(|list| list != "(null)"),
-                "switches" => entry.switches = Some(value.to_owned()).filter(|list| list != "(null)"),
-                "linkspeed" => entry.link_speed = Some(number(key, value)?).filter(|&speed| speed > 0),
+                "switches" => {
+                    entry.switches = Some(value.to_owned()).filter(|list| list != "(null)")
+                }
+                "linkspeed" => {
+                    entry.link_speed = Some(number(key, value)?).filter(|&speed| speed > 0)
+                }
                 "blocksizes" => {
-                    self.block_sizes = value.split(',').map(|size| number(key, size)).collect::<Result<_>>()?;
+                    self.block_sizes = value
+                        .split(',')
+                        .map(|size| number(key, size))
+                        .collect::<Result<_>>()?;
                     self.block_sizes_line = line;
                 }
                 // What scontrol adds follows from the rest.
                 "level" | "blockindex" | "blocksize" | "ringindex" | "ringsize" => {}
                 "aggregatedblock" => return Ok(()),
-                "torusname" => refuse!("scontrol does not print a torus's coordinates; give topology.yaml instead"),
+                "torusname" => refuse!(
+                    "scontrol does not print a torus's coordinates; give topology.yaml instead"
+                ),
                 _ => refuse!(
                     "unknown key {}; expected one of SwitchName, BlockName and RingName, with Nodes, Switches, \
                      LinkSpeed or BlockSizes",

@@ -14,9 +14,15 @@ pub struct Desk(TempDir);
 impl Desk {
     /// With a `config.yaml` of these benchmarks, each on a line of its own from line 3.
     pub fn new(benchmarks: &str) -> Self {
-        let lines = benchmarks.trim().lines().map(|line| format!("    {}\n", line.trim()));
+        let lines = benchmarks
+            .trim()
+            .lines()
+            .map(|line| format!("    {}\n", line.trim()));
         let desk = Self(folder());
-        desk.write("config.yaml", &format!("superbench:\n  benchmarks:\n{}", String::from_iter(lines)));
+        desk.write(
+            "config.yaml",
+            &format!("superbench:\n  benchmarks:\n{}", String::from_iter(lines)),
+        );
         desk
     }
 
@@ -42,8 +48,18 @@ impl Desk {
     /// `shakedown` with space-separated arguments, outside any allocation.
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(program("shakedown"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("SLURM_JOB_ID");
-        command.env("PATH", format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap()));
+        command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path())
+            .env_remove("SLURM_JOB_ID");
+        command.env(
+            "PATH",
+            format!(
+                "{}:{}",
+                self.path("bin").display(),
+                std::env::var("PATH").unwrap()
+            ),
+        );
         command
     }
 
@@ -83,7 +99,16 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 
 /// The number of processes that have `MARK=<mark>` in their environment.
 pub fn marked(mark: &str) -> usize {
-    let (pair, all) = (format!("MARK={mark}"), Path::new("/proc").read_dir().unwrap().flatten());
+    let (pair, all) = (
+        format!("MARK={mark}"),
+        Path::new("/proc").read_dir().unwrap().flatten(),
+    );
     let environments = all.filter_map(|entry| std::fs::read(entry.path().join("environ")).ok());
-    environments.filter(|bytes| bytes.split(|&byte| byte == 0).any(|found| found == pair.as_bytes())).count()
+    environments
+        .filter(|bytes| {
+            bytes
+                .split(|&byte| byte == 0)
+                .any(|found| found == pair.as_bytes())
+        })
+        .count()
 }

@@ -31,7 +31,12 @@ pub fn folder() -> TempDir {
 
 /// Another package's program, which `cargo test --workspace` has built.
 pub fn program(name: &str) -> PathBuf {
-    let path = std::env::current_exe().unwrap().ancestors().nth(2).unwrap().join(name);
+    let path = std::env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .join(name);
     assert!(path.exists(), "{name} is not built: test with --workspace");
     path
 }
@@ -47,7 +52,9 @@ pub fn in_corpus(path: &str) -> Option<PathBuf> {
 
 /// A path in the repository.
 pub fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
 /// A job, with a folder of its own to run in.
@@ -63,23 +70,37 @@ impl Job {
     /// `ranks` ranks on this machine.
     pub fn new(program: &str, ranks: usize) -> Self {
         let (program, folder) = (program.to_owned(), folder());
-        Self { program, hosts: vec![None; ranks], arguments: Vec::new(), environment: Vec::new(), folder }
+        Self {
+            program,
+            hosts: vec![None; ranks],
+            arguments: Vec::new(),
+            environment: Vec::new(),
+            folder,
+        }
     }
 
     /// A rank for each of these space-separated names, which it takes as its host's.
     pub fn on_hosts(program: &str, hosts: &str) -> Self {
-        Self { hosts: hosts.split(' ').map(|host| Some(host.to_owned())).collect(), ..Self::new(program, 0) }
+        Self {
+            hosts: hosts.split(' ').map(|host| Some(host.to_owned())).collect(),
+            ..Self::new(program, 0)
+        }
     }
 
     /// Adds space-separated arguments.
     pub fn args(mut self, arguments: &str) -> Self {
-        self.arguments.extend(arguments.split_whitespace().map(str::to_owned));
+        self.arguments
+            .extend(arguments.split_whitespace().map(str::to_owned));
         self
     }
 
     /// Sets a variable for every rank. A second `LD_PRELOAD` adds to the first.
     pub fn env(mut self, name: &str, value: &str) -> Self {
-        match self.environment.iter_mut().find(|setting| name == "LD_PRELOAD" && setting.starts_with("LD_PRELOAD=")) {
+        match self
+            .environment
+            .iter_mut()
+            .find(|setting| name == "LD_PRELOAD" && setting.starts_with("LD_PRELOAD="))
+        {
             Some(setting) => *setting += &format!(":{value}"),
             None => self.environment.push(format!("{name}={value}")),
         }
@@ -88,7 +109,11 @@ impl Job {
 
     /// Gives each host two of the stand-in's GPUs; `None` when the stand-in cannot be built.
     pub fn on_stand_in(self, back_end: &str) -> Option<Self> {
-        Some(gpu::stand_in(back_end)?.iter().fold(self, |job, (name, value)| job.env(name, value)))
+        Some(
+            gpu::stand_in(back_end)?
+                .iter()
+                .fold(self, |job, (name, value)| job.env(name, value)),
+        )
     }
 
     /// Writes a file in the job's folder.
@@ -99,7 +124,8 @@ impl Job {
 
     /// Gives the job [`TREE`] as its topology.
     pub fn on_tree(self) -> Self {
-        self.file("topology.conf", TREE).args("--topology topology.conf")
+        self.file("topology.conf", TREE)
+            .args("--topology topology.conf")
     }
 
     /// Injects one of the faults of `tests/faults.c` through MPI's profiling interface.
@@ -111,7 +137,8 @@ impl Job {
             .arg(&library)
             .arg(in_repository("tests/faults.c"));
         assert!(compiler.status().unwrap().success());
-        self.env("LD_PRELOAD", library.to_str().unwrap()).env("FAULT", fault)
+        self.env("LD_PRELOAD", library.to_str().unwrap())
+            .env("FAULT", fault)
     }
 
     /// Runs the job to its end, asking for a record unless the arguments already do.
@@ -120,15 +147,30 @@ impl Job {
             self = self.args("--json record.json");
         }
         let mut command = Command::new("timeout");
-        command.args(["--kill-after=10", "120", &std::env::var("MPIRUN").unwrap_or("mpirun".into())]);
+        command.args([
+            "--kill-after=10",
+            "120",
+            &std::env::var("MPIRUN").unwrap_or("mpirun".into()),
+        ]);
         for (rank, host) in self.hosts.iter().enumerate() {
-            command.args((rank > 0).then_some(":")).args(["-n", "1", "env"]).args(&self.environment);
+            command
+                .args((rank > 0).then_some(":"))
+                .args(["-n", "1", "env"])
+                .args(&self.environment);
             command.args(host.iter().map(|host| format!("SHAKEDOWN_HOST={host}")));
             command.arg(&self.program).args(&self.arguments);
         }
-        command.envs([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
-        command.envs([("OMPI_MCA_rmaps_base_oversubscribe", "1"), ("OMPI_MCA_odls_base_sigkill_timeout", "0")]);
-        command.env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe").env_remove("SHAKEDOWN_PLACEMENT");
+        command.envs([
+            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+        ]);
+        command.envs([
+            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+            ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
+        ]);
+        command
+            .env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+            .env_remove("SHAKEDOWN_PLACEMENT");
         Outcome::of(&mut command, self.folder.path())
     }
 }
@@ -150,9 +192,14 @@ impl Outcome {
     /// Runs a command in a folder.
     pub fn of(command: &mut Command, folder: &Path) -> Self {
         let _turn = TURN.lock();
-        let output = command.current_dir(folder).stdin(Stdio::null()).output().unwrap();
+        let output = command
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .output()
+            .unwrap();
         let record = Some(folder.join("record.json")).filter(|path| path.exists());
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self {
             status: output.status.code().unwrap_or(-1),
             stdout,
@@ -177,13 +224,23 @@ impl Outcome {
 
     /// The lines of stdout that are not `#` context.
     pub fn lines(&self) -> Vec<&str> {
-        self.stdout.lines().filter(|line| !line.starts_with('#')).collect()
+        self.stdout
+            .lines()
+            .filter(|line| !line.starts_with('#'))
+            .collect()
     }
 
     /// Asserts exit status 2, no figures, and this message exactly once.
     #[track_caller]
     pub fn assert_refused(&self, message: &str) {
-        assert_eq!((self.status, self.stderr.matches(message).count()), (2, 1), "{message}: {self:#?}");
-        assert!(self.record.is_none() && self.lines().is_empty(), "{self:#?}");
+        assert_eq!(
+            (self.status, self.stderr.matches(message).count()),
+            (2, 1),
+            "{message}: {self:#?}"
+        );
+        assert!(
+            self.record.is_none() && self.lines().is_empty(),
+            "{self:#?}"
+        );
     }
 }

@@ -7,59 +7,110 @@ use testkit::driver::Desk;
 const HOSTS: &str = "n1 n5 n2 n6 n3 n7 n4 n8";
 
 fn suspects(outcome: &Outcome) -> String {
-    let names =
-        Vec::from_iter(outcome.lines().into_iter().filter_map(|line| line.strip_prefix("SUSPECT ")?.split(':').next()));
+    let names = Vec::from_iter(
+        outcome
+            .lines()
+            .into_iter()
+            .filter_map(|line| line.strip_prefix("SUSPECT ")?.split(':').next()),
+    );
     outcome.ended(i32::from(!names.is_empty()));
     names.join(", ")
 }
 
 fn limit(cluster: &Cluster, limits: &str) {
-    assert!(cluster.command("limit").args(limits.split(' ')).status().unwrap().success());
+    assert!(
+        cluster
+            .command("limit")
+            .args(limits.split(' '))
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
 fn linkscan_names_exactly_the_limited_hosts() {
-    let Some(cluster) = Cluster::up("hosts=200mbit") else { return };
+    let Some(cluster) = Cluster::up("hosts=200mbit") else {
+        return;
+    };
     assert_eq!(suspects(&cluster.run(HOSTS, "linkscan", "")), "");
     limit(&cluster, "n1=50mbit n6-out=50mbit uplink=100mbit");
     let outcome = cluster.run(HOSTS, "linkscan", "--topology tree.conf --sizes 512K");
     assert_eq!(suspects(&outcome), "host n1, host n6", "{outcome:?}");
-    assert!(outcome.stdout.contains("peer bandwidth, only when it sends\n# sbatch --exclude=n[1,6]\n"), "{outcome:?}");
+    assert!(
+        outcome
+            .stdout
+            .contains("peer bandwidth, only when it sends\n# sbatch --exclude=n[1,6]\n"),
+        "{outcome:?}"
+    );
 }
 
 #[test]
 fn a_narrow_uplink_is_no_fault_and_shows_the_switches() {
-    let Some(cluster) = Cluster::up("hosts=200mbit uplink=100mbit") else { return };
+    let Some(cluster) = Cluster::up("hosts=200mbit uplink=100mbit") else {
+        return;
+    };
     let desk = Desk::new("");
-    let inferred =
-        cluster.run(HOSTS, "linkscan", &format!("--sizes 512K --infer-topology {}", desk.path("found.conf").display()));
+    let inferred = cluster.run(
+        HOSTS,
+        "linkscan",
+        &format!(
+            "--sizes 512K --infer-topology {}",
+            desk.path("found.conf").display()
+        ),
+    );
     assert_eq!(suspects(&inferred), "", "{inferred:?}");
-    assert!(desk.read("found.conf").contains("SwitchName=group1 Nodes=n[1-4]\nSwitchName=group2 Nodes=n[5-8]\n"));
+    assert!(
+        desk.read("found.conf")
+            .contains("SwitchName=group1 Nodes=n[1-4]\nSwitchName=group2 Nodes=n[5-8]\n")
+    );
 
     desk.write(
         "wrong.conf",
         "SwitchName=a Nodes=n[1,2,4,6]\nSwitchName=b Nodes=n[3,5,7,8]\nSwitchName=top Switches=a,b\n",
     );
-    let swapped =
-        cluster.run(HOSTS, "linkscan", &format!("--sizes 512K --topology {}", desk.path("wrong.conf").display()));
-    assert_eq!(suspects(&swapped), "miscabled n6, miscabled n3", "{swapped:?}");
+    let swapped = cluster.run(
+        HOSTS,
+        "linkscan",
+        &format!(
+            "--sizes 512K --topology {}",
+            desk.path("wrong.conf").display()
+        ),
+    );
+    assert_eq!(
+        suspects(&swapped),
+        "miscabled n6, miscabled n3",
+        "{swapped:?}"
+    );
 }
 
 #[test]
 fn congestion_shows_its_impact_across_a_limited_uplink() {
-    let Some(cluster) = Cluster::up("uplink=200mbit") else { return };
+    let Some(cluster) = Cluster::up("uplink=200mbit") else {
+        return;
+    };
     // A sample takes 0.2 s on this link, so a shorter `--time` leaves too few of them.
     let outcome = cluster.run(HOSTS, "congestion", "--load --topology tree.conf");
     let impact = &outcome.ended(0).results[5];
-    let load: f64 =
-        impact.details["load_mib_per_s"].as_object().unwrap().values().filter_map(|load| load.as_f64()).sum();
+    let load: f64 = impact.details["load_mib_per_s"]
+        .as_object()
+        .unwrap()
+        .values()
+        .filter_map(|load| load.as_f64())
+        .sum();
     // The uplink carries 24 MiB/s each way.
-    assert!(impact.value > 1.3 && (10.0..50.0).contains(&load), "{}", outcome.stdout);
+    assert!(
+        impact.value > 1.3 && (10.0..50.0).contains(&load),
+        "{}",
+        outcome.stdout
+    );
 }
 
 #[test]
 fn a_run_ends_by_naming_the_host_and_gives_gpcnets_metrics() {
-    let Some(cluster) = Cluster::up("hosts=200mbit n3=50mbit") else { return };
+    let Some(cluster) = Cluster::up("hosts=200mbit n3=50mbit") else {
+        return;
+    };
     let desk = Desk::new(
         "linkscan: {parameters: {sizes: 512K}}
          gpcnet-network-test: {parameters: {iterations: 1, warmup: 0}}
@@ -67,9 +118,16 @@ fn a_run_ends_by_naming_the_host_and_gives_gpcnets_metrics() {
     );
     let mut command = cluster.command("inside");
     let outcome = desk.finish(
-        command.arg(testkit::program("shakedown")).args("run -c config.yaml -l n[1-4] --output-dir out".split(' ')),
+        command
+            .arg(testkit::program("shakedown"))
+            .args("run -c config.yaml -l n[1-4] --output-dir out".split(' ')),
     );
-    assert!(outcome.printed(1).ends_with("% of peer bandwidth\nsbatch --exclude=n3\n"), "{outcome:?}");
+    assert!(
+        outcome
+            .printed(1)
+            .ends_with("% of peer bandwidth\nsbatch --exclude=n3\n"),
+        "{outcome:?}"
+    );
     let line = &desk.summary()[0];
     for metric in [
         "test/rr_get_lat_avg",
@@ -77,6 +135,9 @@ fn a_run_ends_by_naming_the_host_and_gives_gpcnets_metrics() {
         "load-test/multiple_allreduce_x_avg",
         "load-test/rr_two-sided+sync_bw_x_99%",
     ] {
-        assert!(line.get(&format!("gpcnet-network-{metric}")).is_some(), "{metric} {line:?}");
+        assert!(
+            line.get(&format!("gpcnet-network-{metric}")).is_some(),
+            "{metric} {line:?}"
+        );
     }
 }

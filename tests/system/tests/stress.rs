@@ -8,7 +8,14 @@ const STOP: &str = "19";
 
 /// Each program, and its arguments.
 fn programs() -> impl Iterator<Item = (String, &'static str)> {
-    let network = ["pingpong", "mmps", "aggregate", "bisection", "collectives", "congestion"];
+    let network = [
+        "pingpong",
+        "mmps",
+        "aggregate",
+        "bisection",
+        "collectives",
+        "congestion",
+    ];
     let others = [
         ("linkscan", "--time 0.2"),
         ("congestion", "--load"),
@@ -27,14 +34,23 @@ fn a_rank_that_dies_or_freezes_ends_the_job_and_leaves_no_record_that_passes() {
                 .on_tree()
                 .args("--iterations 1000000000 --time 1 --deadline 1")
                 .args(arguments);
-            let job = job.fault("signal").env("SIGNAL", signal).env("VICTIM", &victim.to_string());
+            let job = job
+                .fault("signal")
+                .env("SIGNAL", signal)
+                .env("VICTIM", &victim.to_string());
             let outcome = job.env("MARK", &mark).run();
-            assert!(![0, 124].contains(&outcome.status), "{program} {signal} {victim}: {outcome:?}");
+            assert!(
+                ![0, 124].contains(&outcome.status),
+                "{program} {signal} {victim}: {outcome:?}"
+            );
             assert!(
                 signal == KILL || (outcome.stdout.clone() + &outcome.stderr).contains("stalled"),
                 "{program}: {outcome:?}"
             );
-            assert!(outcome.record.is_none_or(|record| !record.passed()), "{program}");
+            assert!(
+                outcome.record.is_none_or(|record| !record.passed()),
+                "{program}"
+            );
             testkit::driver::eventually(|| marked(&mark) == 0);
         }
     }
@@ -47,14 +63,24 @@ fn an_idle_rank_outwaits_the_deadline_and_a_frozen_one_is_missed_after_the_case(
         job.args("--sizes 0 --iterations 100000000000 --time 4 --deadline 1")
     };
     job().run().ended(0);
-    let outcome = job().fault("signal").env("SIGNAL", STOP).env("VICTIM", "2").run();
-    assert!(outcome.status == 1 && outcome.stderr.contains("made no progress for 1 s"), "{outcome:?}");
+    let outcome = job()
+        .fault("signal")
+        .env("SIGNAL", STOP)
+        .env("VICTIM", "2")
+        .run();
+    assert!(
+        outcome.status == 1 && outcome.stderr.contains("made no progress for 1 s"),
+        "{outcome:?}"
+    );
 }
 
 /// `SHAKEDOWN_TEST_RANKS="1 2 3 64"` tries other counts.
 #[test]
 fn nodes_may_have_uneven_numbers_of_ranks() {
-    for ranks in std::env::var("SHAKEDOWN_TEST_RANKS").unwrap_or("7".into()).split(' ') {
+    for ranks in std::env::var("SHAKEDOWN_TEST_RANKS")
+        .unwrap_or("7".into())
+        .split(' ')
+    {
         let node = |rank: usize| format!("n{}", [1, 5, 1, 2, 6, 1, 5, 3, 7][rank % 9]);
         let hosts = Vec::from_iter((0..ranks.parse().unwrap()).map(node)).join(" ");
         for (program, arguments) in programs() {
@@ -69,8 +95,17 @@ fn nodes_may_have_uneven_numbers_of_ranks() {
             }
             // Ranks that share cores can look like slow hosts.
             let record = outcome.ended(i32::from(outcome.stdout.contains("SUSPECT")));
-            assert!(!record.results.is_empty() || !record.skipped.is_empty(), "{outcome:?}");
-            assert!(record.results.iter().all(|figure| figure.value.is_normal() && figure.value > 0.0), "{outcome:?}");
+            assert!(
+                !record.results.is_empty() || !record.skipped.is_empty(),
+                "{outcome:?}"
+            );
+            assert!(
+                record
+                    .results
+                    .iter()
+                    .all(|figure| figure.value.is_normal() && figure.value > 0.0),
+                "{outcome:?}"
+            );
         }
     }
 }

@@ -19,8 +19,8 @@ fn chance(distance: f64, others: usize) -> f64 {
 /// Each lies more than `floor` below the median of the rest. `risk` is the chance of a false alarm for one value.
 pub fn count(sorted: &[f64], floor: f64, risk: f64) -> usize {
     let median = sorted.get(sorted.len() / 2).copied().unwrap_or_default();
-    let most =
-        ((MOST_SHARE * sorted.len() as f64) as usize).min(sorted.partition_point(|&value| value < median - floor));
+    let most = ((MOST_SHARE * sorted.len() as f64) as usize)
+        .min(sorted.partition_point(|&value| value < median - floor));
     if most == 0 {
         return 0;
     }
@@ -32,9 +32,15 @@ pub fn count(sorted: &[f64], floor: f64, risk: f64) -> usize {
         let others = kept.len() - 1 - index;
         if index < most && others >= LEAST_PEERS {
             let mean = sum / others as f64;
-            let noise = ((squares - sum * mean) / (others - 1) as f64).sqrt().max(LEAST_NOISE);
+            let noise = ((squares - sum * mean) / (others - 1) as f64)
+                .sqrt()
+                .max(LEAST_NOISE);
             // Among few values, a gap is likelier to open behind several than behind one.
-            let ways = if sorted.len() < 30 { (index + 1).pow(2) as f64 } else { 1.0 };
+            let ways = if sorted.len() < 30 {
+                (index + 1).pow(2) as f64
+            } else {
+                1.0
+            };
             if mean - value > 3.0 * noise && chance((mean - value) / noise, others) * ways < risk {
                 return index + 1;
             }

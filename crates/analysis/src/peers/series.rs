@@ -9,7 +9,12 @@ use std::sync::LazyLock;
 
 /// Words in SuperBench's names. The first list that has one decides.
 const DIRECTIONS: [(Better, &[&str]); 2] = [
-    (Better::Lower, &["time", "times", "steptime", "lat", "latency", "overhead", "cost", "x", "abort"]),
+    (
+        Better::Lower,
+        &[
+            "time", "times", "steptime", "lat", "latency", "overhead", "cost", "x", "abort",
+        ],
+    ),
     (
         Better::Higher,
         &[
@@ -31,8 +36,7 @@ const DIRECTIONS: [(Better, &[&str]); 2] = [
     ),
 ];
 /// Extremes, tails and connection times vary too much between healthy nodes, and the monitor's values are not figures.
-const UNJUDGED: &str =
-    r"^monitor/|^tcp-connectivity.*_(time_\w+|count)$|_time_(min|max|avg)$|_(9\d(\.\d+)?)%?$|^gpu-burn.*/time$";
+const UNJUDGED: &str = r"^monitor/|^tcp-connectivity.*_(time_\w+|count)$|_time_(min|max|avg)$|_(9\d(\.\d+)?)%?$|^gpu-burn.*/time$";
 
 /// What a value was measured on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,7 +60,12 @@ pub struct Series {
 impl Series {
     /// A logarithm that is greater for a better value.
     pub fn goodness(&self, value: f64) -> f64 {
-        value.max(1e-12).ln() * if self.better == Better::Higher { 1.0 } else { -1.0 }
+        value.max(1e-12).ln()
+            * if self.better == Better::Higher {
+                1.0
+            } else {
+                -1.0
+            }
     }
 
     pub fn benchmark(&self) -> &str {
@@ -65,19 +74,25 @@ impl Series {
 }
 
 pub fn median(values: &mut [f64]) -> f64 {
-    *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+    *values
+        .select_nth_unstable_by(values.len() / 2, f64::total_cmp)
+        .1
 }
 
 /// Whether a metric, named without its rank, is steady enough to judge a part or a machine by.
 pub fn is_judged(name: &str) -> bool {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(UNJUDGED).expect("the pattern is valid"));
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(UNJUDGED).expect("the pattern is valid"));
     !PATTERN.is_match(name)
 }
 
 fn direction(name: &str) -> Option<Better> {
     let metric = name.rsplit('/').next().unwrap_or_default().to_lowercase();
     let words = Vec::from_iter(metric.split(|c: char| !c.is_ascii_alphanumeric()));
-    DIRECTIONS.iter().find(|(_, known)| words.iter().any(|word| known.contains(word))).map(|&(better, _)| better)
+    DIRECTIONS
+        .iter()
+        .find(|(_, known)| words.iter().any(|word| known.contains(word)))
+        .map(|&(better, _)| better)
 }
 
 /// The figures that have a direction, by name.
@@ -86,26 +101,60 @@ pub fn all(data: &Data) -> Vec<Series> {
     let (run, pair) = (pattern(r"/\d+/"), pattern(r"^(.*)_\d+_\d+:([^/]+_[^/]+)$"));
     let nodes = HashMap::<_, _>::from_iter(data.nodes.iter().map(String::as_str).zip(0..));
     let ends = |hosts: &str| {
-        hosts.match_indices('_').find_map(|(at, _)| Some([*nodes.get(&hosts[..at])?, *nodes.get(&hosts[at + 1..])?]))
+        hosts
+            .match_indices('_')
+            .find_map(|(at, _)| Some([*nodes.get(&hosts[..at])?, *nodes.get(&hosts[at + 1..])?]))
     };
 
     let mut found = BTreeMap::<String, Series>::new();
     for column in &data.columns {
         let bare = without_rank(&column.name);
         let sense = match &data.notes {
-            Some(notes) => notes.metrics.get(&column.name).map(|sense| (sense.unit.as_str(), sense.better)),
+            Some(notes) => notes
+                .metrics
+                .get(&column.name)
+                .map(|sense| (sense.unit.as_str(), sense.better)),
             None => direction(bare).map(|better| ("", better)),
         };
-        let Some((unit, better)) = sense.filter(|_| is_judged(bare)) else { continue };
-        let rank = column.name[bare.len()..].trim_start_matches(':').parse().ok();
-        let link = pair.captures(bare).and_then(|found| Some((found.get(1)?.as_str(), ends(&found[2])?)));
-        let name = run.replace(link.map_or(bare, |link| link.0), "/").into_owned();
-        let series =
-            found.entry(name.clone()).or_insert(Series { name, unit: unit.to_owned(), better, values: Vec::new() });
-        let part = |node| {
-            link.map_or(Part { node, partner: None, rank }, |(_, [a, b])| Part { node: a, partner: Some(b), rank })
+        let Some((unit, better)) = sense.filter(|_| is_judged(bare)) else {
+            continue;
         };
-        series.values.extend(column.values.iter().map(|&(node, value)| (part(node), value)));
+        let rank = column.name[bare.len()..]
+            .trim_start_matches(':')
+            .parse()
+            .ok();
+        let link = pair
+            .captures(bare)
+            .and_then(|found| Some((found.get(1)?.as_str(), ends(&found[2])?)));
+        let name = run
+            .replace(link.map_or(bare, |link| link.0), "/")
+            .into_owned();
+        let series = found.entry(name.clone()).or_insert(Series {
+            name,
+            unit: unit.to_owned(),
+            better,
+            values: Vec::new(),
+        });
+        let part = |node| {
+            link.map_or(
+                Part {
+                    node,
+                    partner: None,
+                    rank,
+                },
+                |(_, [a, b])| Part {
+                    node: a,
+                    partner: Some(b),
+                    rank,
+                },
+            )
+        };
+        series.values.extend(
+            column
+                .values
+                .iter()
+                .map(|&(node, value)| (part(node), value)),
+        );
     }
     for series in found.values_mut() {
         series.values.sort_by_key(|entry| entry.0);
@@ -114,7 +163,11 @@ pub fn all(data: &Data) -> Vec<Series> {
             runs.sort_by(|a, b| a.1.total_cmp(&b.1));
             runs[series.better.middle(runs.len())]
         };
-        series.values = series.values.chunk_by(|a, b| a.0 == b.0).map(of_part).collect();
+        series.values = series
+            .values
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(of_part)
+            .collect();
     }
     found.into_values().collect()
 }

@@ -10,9 +10,18 @@ use crate::{Baseline, Data, rounded};
 fn clean(values: &mut Vec<f64>, function: Function, criteria: &Criteria) {
     loop {
         let mean = mean(values);
-        let tested = |value: f64| if function == Function::Variance { (value - mean) / mean } else { value };
+        let tested = |value: f64| {
+            if function == Function::Variance {
+                (value - mean) / mean
+            } else {
+                value
+            }
+        };
         let kept = Vec::from_iter(
-            values.iter().copied().filter(|&value| criteria.holds(&Value::Number(tested(value))) != Ok(true)),
+            values
+                .iter()
+                .copied()
+                .filter(|&value| criteria.holds(&Value::Number(tested(value))) != Ok(true)),
         );
         if mean == 0.0 || kept.is_empty() || kept.len() == values.len() {
             return;
@@ -39,13 +48,21 @@ pub fn generate_baseline(
     {
         for rule in diagnosis.iter().flat_map(|rules| &rules.0) {
             // A rule for each rank also covers the ranks' common key.
-            let covers =
-                |key: &&str| rule.selectors.iter().any(|one| one.matches(key) || one.matches(&format!("{key}:0")));
-            if let Some((function, criteria)) = rule.test.as_ref().filter(|_| pool.keys.iter().any(covers)) {
+            let covers = |key: &&str| {
+                rule.selectors
+                    .iter()
+                    .any(|one| one.matches(key) || one.matches(&format!("{key}:0")))
+            };
+            if let Some((function, criteria)) =
+                rule.test.as_ref().filter(|_| pool.keys.iter().any(covers))
+            {
                 clean(&mut pool.values, *function, criteria);
             }
         }
-        let fresh = pool.keys.iter().filter(|key| baseline_of(old, key).is_none());
+        let fresh = pool
+            .keys
+            .iter()
+            .filter(|key| baseline_of(old, key).is_none());
         baseline.extend(fresh.map(|&key| (key.to_owned(), rounded(mean(&pool.values), digits))));
     }
     baseline

@@ -7,8 +7,13 @@ const MOST_BYTES: usize = 2000;
 const MOST_DEPTH: usize = 50;
 const FUNCTIONS: [&str; 6] = ["abs", "min", "max", "sum", "len", "bool"];
 /// Infix operators, from the loosest binding. `not` binds between `and` and the comparisons.
-const LEVELS: [&[&str]; 5] =
-    [&["or"], &["and"], &["<", "<=", ">", ">=", "==", "!="], &["+", "-"], &["*", "/", "//", "%"]];
+const LEVELS: [&[&str]; 5] = [
+    &["or"],
+    &["and"],
+    &["<", "<=", ">", ">=", "==", "!="],
+    &["+", "-"],
+    &["*", "/", "//", "%"],
+];
 const COMPARISONS: usize = 2;
 
 /// A value. True and False are 1 and 0, as in Python.
@@ -57,7 +62,11 @@ impl<'a> Parser<'a> {
     fn refuse<T>(&self, wanted: &str) -> Parsed<T> {
         Err(match self.tokens.last() {
             Some((offset, token)) => {
-                format!("at character {}: expected {wanted}, found {}", offset + 1, yaml::quoted(token))
+                format!(
+                    "at character {}: expected {wanted}, found {}",
+                    offset + 1,
+                    yaml::quoted(token)
+                )
             }
             None => format!("at its end: expected {wanted}"),
         })
@@ -72,12 +81,17 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&mut self, word: &'static str) -> Parsed<()> {
-        self.take(&[word]).map_or_else(|| self.refuse(&format!("`{word}`")), |_| Ok(()))
+        self.take(&[word])
+            .map_or_else(|| self.refuse(&format!("`{word}`")), |_| Ok(()))
     }
 
     fn nested(&mut self, read: impl FnOnce(&mut Self) -> Parsed) -> Parsed {
         self.depth += 1;
-        let inner = if self.depth > MOST_DEPTH { self.refuse("less nesting") } else { read(self) };
+        let inner = if self.depth > MOST_DEPTH {
+            self.refuse("less nesting")
+        } else {
+            read(self)
+        };
         self.depth -= 1;
         inner
     }
@@ -90,7 +104,11 @@ impl<'a> Parser<'a> {
             }
             let condition = parser.level(0)?;
             parser.expect("else")?;
-            Ok(Expression::Choice(Box::new([value, condition, parser.expression()?])))
+            Ok(Expression::Choice(Box::new([
+                value,
+                condition,
+                parser.expression()?,
+            ])))
         })
     }
 
@@ -103,14 +121,18 @@ impl<'a> Parser<'a> {
             &[]
         };
         if let Some(prefix) = self.take(prefixes) {
-            return Ok(Expression::Call(prefix, vec![self.nested(|parser| parser.level(level))?]));
+            return Ok(Expression::Call(
+                prefix,
+                vec![self.nested(|parser| parser.level(level))?],
+            ));
         }
         let Some(operators) = LEVELS.get(level) else {
             let base = self.postfix()?;
             return match self.take(&["**"]) {
-                Some(power) => {
-                    Ok(Expression::Chain(base.into(), vec![(power, self.nested(|parser| parser.level(level))?)]))
-                }
+                Some(power) => Ok(Expression::Chain(
+                    base.into(),
+                    vec![(power, self.nested(|parser| parser.level(level))?)],
+                )),
                 None => Ok(base),
             };
         };
@@ -118,20 +140,30 @@ impl<'a> Parser<'a> {
         while let Some(operator) = self.take(operators) {
             rest.push((operator, self.level(level + 1)?));
         }
-        Ok(if rest.is_empty() { first } else { Expression::Chain(first.into(), rest) })
+        Ok(if rest.is_empty() {
+            first
+        } else {
+            Expression::Chain(first.into(), rest)
+        })
     }
 
     fn postfix(&mut self) -> Parsed {
         let mut value = self.atom()?;
         while let Some(opening) = self.take(&["[", "."]) {
             if opening == "." {
-                ["values", "(", ")"].into_iter().try_for_each(|word| self.expect(word))?;
+                ["values", "(", ")"]
+                    .into_iter()
+                    .try_for_each(|word| self.expect(word))?;
                 return Ok(Expression::Values(value.into()));
             }
-            let key = self.take_if(|token| token.strip_prefix(['"', '\''])?.strip_suffix(['"', '\'']));
-            let key = key.map_or_else(|| self.refuse("a name in quotes"), Ok)?.to_owned();
+            let key =
+                self.take_if(|token| token.strip_prefix(['"', '\''])?.strip_suffix(['"', '\'']));
+            let key = key
+                .map_or_else(|| self.refuse("a name in quotes"), Ok)?
+                .to_owned();
             self.expect("]")?;
-            self.labels.extend(matches!(value, Expression::Argument).then(|| key.clone()));
+            self.labels
+                .extend(matches!(value, Expression::Argument).then(|| key.clone()));
             value = Expression::Index(value.into(), key);
         }
         Ok(value)
@@ -142,21 +174,32 @@ impl<'a> Parser<'a> {
         let constant = |token: &str| match token {
             _ if token == argument => Some(Expression::Argument),
             "True" | "False" => Some(Expression::Number(f64::from(token == "True"))),
-            _ => token.parse().ok().filter(|number: &f64| number.is_finite()).map(Expression::Number),
+            _ => token
+                .parse()
+                .ok()
+                .filter(|number: &f64| number.is_finite())
+                .map(Expression::Number),
         };
         if let Some(constant) = self.take_if(constant) {
             return Ok(constant);
         }
         let function = self.take(&FUNCTIONS);
         if self.take(&["("]).is_none() {
-            return self.refuse(&format!("a number, {argument}, or a call of {}", FUNCTIONS.join(", ")));
+            return self.refuse(&format!(
+                "a number, {argument}, or a call of {}",
+                FUNCTIONS.join(", ")
+            ));
         }
         let mut arguments = vec![self.expression()?];
         while matches!(function, Some("min" | "max")) && self.take(&[","]).is_some() {
             arguments.push(self.expression()?);
         }
         self.expect(")")?;
-        Ok(if let Some(function) = function { Expression::Call(function, arguments) } else { arguments.remove(0) })
+        Ok(if let Some(function) = function {
+            Expression::Call(function, arguments)
+        } else {
+            arguments.remove(0)
+        })
     }
 }
 
@@ -166,19 +209,37 @@ impl Criteria {
         if text.len() > MOST_BYTES {
             return Err(format!("it is past the limit of {MOST_BYTES} bytes"));
         }
-        let token = Regex::new(r#"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|"[^"\\]*"|'[^'\\]*'|\*\*|//|[<>=!]=|\S"#)
-            .expect("the pattern is valid");
-        let mut tokens = Vec::from_iter(token.find_iter(text).map(|found| (found.start(), found.as_str())));
+        let token = Regex::new(
+            r#"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|\w+|"[^"\\]*"|'[^'\\]*'|\*\*|//|[<>=!]=|\S"#,
+        )
+        .expect("the pattern is valid");
+        let mut tokens = Vec::from_iter(
+            token
+                .find_iter(text)
+                .map(|found| (found.start(), found.as_str())),
+        );
         tokens.reverse();
-        let mut parser = Parser { tokens, argument: "", depth: 0, labels: Vec::new() };
+        let mut parser = Parser {
+            tokens,
+            argument: "",
+            depth: 0,
+            labels: Vec::new(),
+        };
         parser.expect("lambda")?;
-        let name =
-            parser.take_if(|token| token.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_').then_some(token));
+        let name = parser.take_if(|token| {
+            token
+                .starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+                .then_some(token)
+        });
         parser.argument = name.map_or_else(|| parser.refuse("the argument's name"), Ok)?;
         parser.expect(":")?;
         let body = parser.expression()?;
         if parser.tokens.is_empty() {
-            Ok(Self { text: text.to_owned(), labels: parser.labels, body })
+            Ok(Self {
+                text: text.to_owned(),
+                labels: parser.labels,
+                body,
+            })
         } else {
             parser.refuse("an operator")
         }
@@ -218,8 +279,12 @@ fn call(function: &str, arguments: &[Value]) -> Parsed<Value> {
         [_] => Err(format!("{function} takes .values(), or several numbers")),
         _ => arguments.iter().map(Value::number).collect(),
     };
-    let extreme =
-        |pick: fn(f64, f64) -> f64| several()?.into_iter().reduce(pick).ok_or(format!("{function} has no values"));
+    let extreme = |pick: fn(f64, f64) -> f64| {
+        several()?
+            .into_iter()
+            .reduce(pick)
+            .ok_or(format!("{function} has no values"))
+    };
     Ok(Value::Number(match (function, &arguments[0]) {
         ("not", value) => (!value.is_true()).into(),
         ("bool", value) => value.is_true().into(),
@@ -250,7 +315,11 @@ fn apply(operator: &str, a: f64, b: f64) -> Parsed<f64> {
         "==" => (a == b).into(),
         _ => (a != b).into(),
     };
-    if result.is_finite() { Ok(result) } else { Err(format!("{a} {operator} {b} has no value")) }
+    if result.is_finite() {
+        Ok(result)
+    } else {
+        Err(format!("{a} {operator} {b} has no value"))
+    }
 }
 
 impl Expression {
@@ -262,14 +331,31 @@ impl Expression {
         match self {
             Self::Number(number) => Ok(Value::Number(*number)),
             Self::Argument => Ok(argument.clone()),
-            Self::Index(map, key) => entries(map)?.remove(key).ok_or(format!("there is no {key:?}")),
-            Self::Values(map) => entries(map)?.values().map(Value::number).collect::<Parsed<_>>().map(Value::List),
-            Self::Call(function, all) => {
-                call(function, &all.iter().map(|one| one.value(argument)).collect::<Parsed<Vec<_>>>()?)
-            }
-            Self::Choice(parts) => parts[if parts[1].value(argument)?.is_true() { 0 } else { 2 }].value(argument),
+            Self::Index(map, key) => entries(map)?
+                .remove(key)
+                .ok_or(format!("there is no {key:?}")),
+            Self::Values(map) => entries(map)?
+                .values()
+                .map(Value::number)
+                .collect::<Parsed<_>>()
+                .map(Value::List),
+            Self::Call(function, all) => call(
+                function,
+                &all.iter()
+                    .map(|one| one.value(argument))
+                    .collect::<Parsed<Vec<_>>>()?,
+            ),
+            Self::Choice(parts) => parts[if parts[1].value(argument)?.is_true() {
+                0
+            } else {
+                2
+            }]
+            .value(argument),
             Self::Chain(first, rest) => {
-                let (mut left, compares) = (first.value(argument)?, LEVELS[COMPARISONS].contains(&rest[0].0));
+                let (mut left, compares) = (
+                    first.value(argument)?,
+                    LEVELS[COMPARISONS].contains(&rest[0].0),
+                );
                 for (operator, right) in rest {
                     left = match *operator {
                         "or" | "and" if left.is_true() == (*operator == "or") => return Ok(left),
@@ -319,12 +405,27 @@ mod tests {
             "max(1, x, 2) == abs(-3e0)",
             "(x > 1) + (x > 2) == 2",
         ] {
-            assert_eq!(holds(&format!("lambda x:{text}"), &Value::Number(3.0)), Ok(true), "{text}");
-            assert_eq!(holds(&format!("lambda x:not ({text})"), &Value::Number(3.0)), Ok(false), "{text}");
+            assert_eq!(
+                holds(&format!("lambda x:{text}"), &Value::Number(3.0)),
+                Ok(true),
+                "{text}"
+            );
+            assert_eq!(
+                holds(&format!("lambda x:not ({text})"), &Value::Number(3.0)),
+                Ok(false),
+                "{text}"
+            );
         }
-        let map = |entries: [(&str, Value); 2]| Value::Map(entries.map(|(key, value)| (key.to_owned(), value)).into());
-        let label =
-            map([("n", Value::Number(2.0)), ("r", map([("a", Value::Number(9.0)), ("b", Value::Number(10.0))]))]);
+        let map = |entries: [(&str, Value); 2]| {
+            Value::Map(entries.map(|(key, value)| (key.to_owned(), value)).into())
+        };
+        let label = map([
+            ("n", Value::Number(2.0)),
+            (
+                "r",
+                map([("a", Value::Number(9.0)), ("b", Value::Number(10.0))]),
+            ),
+        ]);
         let text = r#"lambda l: bool(min(l["r"].values()) / max(l['r'].values()) < 0.95) and sum(l["r"].values()) == l["r"]["b"] + 9 and len(l["r"]) == l["n"]"#;
         assert_eq!(holds(text, &label), Ok(true));
     }
@@ -336,24 +437,48 @@ mod tests {
                 "lambda x: __import__('os').system('id')",
                 r#"at character 11: expected a number, x, or a call of abs, min, max, sum, len, bool, found "__import__""#,
             ),
-            ("lambda x: x.__class__", "at character 13: expected `values`"),
-            ("lambda x: x > 0; exit()", "at character 16: expected an operator"),
+            (
+                "lambda x: x.__class__",
+                "at character 13: expected `values`",
+            ),
+            (
+                "lambda x: x > 0; exit()",
+                "at character 16: expected an operator",
+            ),
             ("print(1)", "at character 1: expected `lambda`"),
             ("lambda x: nan", "at character 11: "),
-            (&format!("lambda x: {}", "(".repeat(1000)), "expected less nesting"),
-            (&format!("lambda x: {}x", "-".repeat(1000)), "expected less nesting"),
+            (
+                &format!("lambda x: {}", "(".repeat(1000)),
+                "expected less nesting",
+            ),
+            (
+                &format!("lambda x: {}x", "-".repeat(1000)),
+                "expected less nesting",
+            ),
         ] {
-            assert!(Criteria::parse(text).unwrap_err().contains(refusal), "{text}");
+            assert!(
+                Criteria::parse(text).unwrap_err().contains(refusal),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn random_tokens_are_refused_or_have_a_value() {
-        let words = Vec::from_iter("x x 1 0 ( ) [ ] ' 'a' . values min len , - ** / < and not if else é".split(' '));
+        let words = Vec::from_iter(
+            "x x 1 0 ( ) [ ] ' 'a' . values min len , - ** / < and not if else é".split(' '),
+        );
         let mut rng = StdRng::seed_from_u64(1);
-        let mut text = |length| String::from_iter((0..length).map(|_| format!("{} ", words.choose(&mut rng).unwrap())));
-        let valid =
-            (0..5000).filter(|round| holds(&format!("lambda x: {}", text(1 + round % 6)), &Value::Number(2.0)).is_ok());
+        let mut text = |length| {
+            String::from_iter((0..length).map(|_| format!("{} ", words.choose(&mut rng).unwrap())))
+        };
+        let valid = (0..5000).filter(|round| {
+            holds(
+                &format!("lambda x: {}", text(1 + round % 6)),
+                &Value::Number(2.0),
+            )
+            .is_ok()
+        });
         assert!(valid.count() > 100);
     }
 }

@@ -41,7 +41,10 @@ pub(super) fn mean(values: &[f64]) -> f64 {
 fn statistic(name: &str, sorted: &[f64]) -> Option<f64> {
     let at = |share: f64| {
         let place = share * sorted.len().checked_sub(1)? as f64;
-        let (low, high) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
+        let (low, high) = (
+            sorted[place.floor() as usize],
+            sorted[place.ceil() as usize],
+        );
         Some(low + (high - low) * place.fract())
     };
     let mean = mean(sorted);
@@ -49,7 +52,12 @@ fn statistic(name: &str, sorted: &[f64]) -> Option<f64> {
         "count" => Some(sorted.len() as f64),
         "mean" => Some(mean),
         "std" => (sorted.len() > 1).then(|| {
-            (sorted.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (sorted.len() - 1) as f64).sqrt()
+            (sorted
+                .iter()
+                .map(|value| (value - mean).powi(2))
+                .sum::<f64>()
+                / (sorted.len() - 1) as f64)
+                .sqrt()
         }),
         "min" => at(0.0),
         "max" => at(1.0),
@@ -60,10 +68,14 @@ fn statistic(name: &str, sorted: &[f64]) -> Option<f64> {
 impl Rule {
     fn read(entry: &Entry) -> Result<Self> {
         let [statistics, categories, aggregate, metrics] =
-            entry.node.keys(["statistics", "categories", "aggregate", "metrics"])?;
+            entry
+                .node
+                .keys(["statistics", "categories", "aggregate", "metrics"])?;
         let percentiles = Vec::from_iter((1..100).map(|percent| format!("p{percent}")));
         let known = Vec::from_iter(
-            ["count", "min", "max", "mean", "std"].into_iter().chain(percentiles.iter().map(String::as_str)),
+            ["count", "min", "max", "mean", "std"]
+                .into_iter()
+                .chain(percentiles.iter().map(String::as_str)),
         );
         let statistics = required(statistics, "statistics", entry)?
             .items()
@@ -79,7 +91,9 @@ impl Rule {
             ),
         };
         Ok(Self {
-            category: required(categories, "categories", entry)?.text()?.to_owned(),
+            category: required(categories, "categories", entry)?
+                .text()?
+                .to_owned(),
             statistics: statistics.collect::<Result<_>>()?,
             pooling,
             selectors: Selector::read_all(required(metrics, "metrics", entry)?)?,
@@ -92,7 +106,9 @@ impl Rule {
             Pooling::Ranks => None,
             Pooling::Groups(regex) => regex.captures(name),
         };
-        let Some(groups) = groups else { return without_rank(name).to_owned() };
+        let Some(groups) = groups else {
+            return without_rank(name).to_owned();
+        };
         let (mut pooled, mut end) = (String::new(), 0);
         for group in groups.iter().skip(1).flatten() {
             // A group inside another is already starred.
@@ -103,7 +119,11 @@ impl Rule {
         pooled + &name[end..]
     }
 
-    pub(super) fn pools<'a>(&self, data: &'a Data, warnings: &mut Vec<String>) -> BTreeMap<String, Pool<'a>> {
+    pub(super) fn pools<'a>(
+        &self,
+        data: &'a Data,
+        warnings: &mut Vec<String>,
+    ) -> BTreeMap<String, Pool<'a>> {
         let mut pools = BTreeMap::<_, Pool>::new();
         for column in Selector::select(&self.selectors, data, warnings) {
             let pool = pools.entry(self.pool_of(&column.name)).or_default();
@@ -112,9 +132,12 @@ impl Rule {
             } else {
                 &column.name
             });
-            pool.values.extend(column.values.iter().map(|entry| entry.1));
+            pool.values
+                .extend(column.values.iter().map(|entry| entry.1));
         }
-        pools.values_mut().for_each(|pool| pool.values.sort_by(f64::total_cmp));
+        pools
+            .values_mut()
+            .for_each(|pool| pool.values.sort_by(f64::total_cmp));
         pools
     }
 }
@@ -122,20 +145,32 @@ impl Rule {
 impl SummaryRules {
     /// Checks a rule file.
     pub fn read(document: &Node) -> Result<Self> {
-        entries(document)?.iter().map(Rule::read).collect::<Result<_>>().map(Self)
+        entries(document)?
+            .iter()
+            .map(Rule::read)
+            .collect::<Result<_>>()
+            .map(Self)
     }
 
     /// A table for each category.
     pub fn summarise(&self, data: &Data, warnings: &mut Vec<String>) -> Vec<Table> {
         let mut tables = Vec::<Table>::new();
         for rule in &self.0 {
-            let place = tables.iter().position(|table| table.title == rule.category).unwrap_or(tables.len());
+            let place = tables
+                .iter()
+                .position(|table| table.title == rule.category)
+                .unwrap_or(tables.len());
             tables.extend(
-                (place == tables.len()).then(|| Table::new(&rule.category, ["metric", "statistics", "values"])),
+                (place == tables.len())
+                    .then(|| Table::new(&rule.category, ["metric", "statistics", "values"])),
             );
             for (metric, pool) in rule.pools(data, warnings) {
                 let row = |name: &String| {
-                    vec![Cell::Text(metric.clone()), Cell::Text(name.clone()), statistic(name, &pool.values).into()]
+                    vec![
+                        Cell::Text(metric.clone()),
+                        Cell::Text(name.clone()),
+                        statistic(name, &pool.values).into(),
+                    ]
                 };
                 tables[place].rows.extend(rule.statistics.iter().map(row));
             }
@@ -146,7 +181,8 @@ impl SummaryRules {
     /// Those tables as one, with the category in a column.
     pub fn joined(tables: Vec<Table>) -> Table {
         let rows = |Table { title, rows, .. }| {
-            rows.into_iter().map(move |row| [vec![Cell::Text(title.clone())], row].concat())
+            rows.into_iter()
+                .map(move |row| [vec![Cell::Text(title.clone())], row].concat())
         };
         Table {
             rows: tables.into_iter().flat_map(rows).collect(),

@@ -52,7 +52,9 @@ impl Words for Model {
         let literal = |word: u32, set: i32| if set == 0 { !word } else { word };
         let terms = || (0..8).filter(|row| TABLE >> row & 1 == 1);
         from_fn(|i| {
-            terms().fold(0, |any, row| any | literal(a[i], row & 4) & literal(b[i], row & 2) & literal(c[i], row & 1))
+            terms().fold(0, |any, row| {
+                any | literal(a[i], row & 4) & literal(b[i], row & 2) & literal(c[i], row & 1)
+            })
         })
     }
 }

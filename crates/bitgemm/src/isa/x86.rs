@@ -23,13 +23,15 @@ impl Avx2 {
 
 impl Avx512 {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw")).then_some(Self(()))
+        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw"))
+            .then_some(Self(()))
     }
 }
 
 impl Avx512Popcnt {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vpopcntdq")).then_some(Self(()))
+        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vpopcntdq"))
+            .then_some(Self(()))
     }
 }
 
@@ -129,7 +131,10 @@ fn spread_256(bits: u64) -> __m256i {
         let chosen = _mm256_and_si256(_mm256_shuffle_epi8(bits, cast(source)), lane_bit);
         _mm256_and_si256(_mm256_cmpeq_epi8(chosen, lane_bit), _mm256_set1_epi8(value))
     };
-    _mm256_or_si256(nibble(const { source(0) }, 0x01), nibble(const { source(1) }, 0x10))
+    _mm256_or_si256(
+        nibble(const { source(0) }, 0x01),
+        nibble(const { source(1) }, 0x10),
+    )
 }
 
 /// The loop is bound by the load ports, and the compiler would load each byte by itself.

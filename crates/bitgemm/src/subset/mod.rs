@@ -31,7 +31,11 @@ pub struct Subset<V> {
 
 impl<V> Subset<V> {
     pub fn new(cpu: V) -> Self {
-        Self { cpu, left: Vec::new(), right: Vec::new() }
+        Self {
+            cpu,
+            left: Vec::new(),
+            right: Vec::new(),
+        }
     }
 }
 
@@ -39,23 +43,41 @@ impl<V: Vectors> Product for Subset<V> {
     fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts) {
         let height = left.rows().div_ceil(left.rows().div_ceil(V::TILE_ROWS));
         for first_field in (0..left.fields()).step_by(CHUNK) {
-            let fields = CHUNK.min(left.fields() - first_field).next_multiple_of(2 * PASS);
+            let fields = CHUNK
+                .min(left.fields() - first_field)
+                .next_multiple_of(2 * PASS);
             let passes = fields / PASS;
 
             self.left.resize(left.rows() * passes, Picks::new(0));
-            self.left.par_chunks_mut(height * passes).enumerate().for_each(|(tile, picks)| {
-                self.cpu.enable(
-                    #[inline(always)]
-                    || pack_left(self.cpu, left, tile * height, first_field, picks.len() / passes, picks),
-                );
-            });
-            self.right.resize(right.rows().div_ceil(STRIP) * fields, [0; 2]);
-            self.right.par_chunks_mut(fields).enumerate().for_each(|(strip, words)| {
-                self.cpu.enable(
-                    #[inline(always)]
-                    || pack_right(self.cpu, right, strip * STRIP, first_field, words),
-                );
-            });
+            self.left
+                .par_chunks_mut(height * passes)
+                .enumerate()
+                .for_each(|(tile, picks)| {
+                    self.cpu.enable(
+                        #[inline(always)]
+                        || {
+                            pack_left(
+                                self.cpu,
+                                left,
+                                tile * height,
+                                first_field,
+                                picks.len() / passes,
+                                picks,
+                            )
+                        },
+                    );
+                });
+            self.right
+                .resize(right.rows().div_ceil(STRIP) * fields, [0; 2]);
+            self.right
+                .par_chunks_mut(fields)
+                .enumerate()
+                .for_each(|(strip, words)| {
+                    self.cpu.enable(
+                        #[inline(always)]
+                        || pack_right(self.cpu, right, strip * STRIP, first_field, words),
+                    );
+                });
 
             let scratch = || tile::Scratch::new(self.cpu, height);
             out.tiles(height).for_each_init(scratch, |scratch, tile| {

@@ -79,11 +79,21 @@ impl<V: Vectors> Scratch<V> {
 
     /// One chunk of one tile: `picks` by pass and row, and a bit for each of `columns` in each field. Adds to `out`,
     /// or overwrites it.
-    pub fn multiply(&mut self, picks: &[Picks], fields: &[[u64; 2]], columns: usize, out: &mut [Segment], add: bool) {
+    pub fn multiply(
+        &mut self,
+        picks: &[Picks],
+        fields: &[[u64; 2]],
+        columns: usize,
+        out: &mut [Segment],
+        add: bool,
+    ) {
         let (cpu, rows) = (self.cpu, out.len());
         for first_column in (0..columns).step_by(Self::COLUMNS) {
             self.lanes[..rows].fill(Aligned(Zeroable::zeroed()));
-            for (picks, fields) in picks.chunks_exact(2 * rows).zip(fields.chunks_exact(2 * PASS)) {
+            for (picks, fields) in picks
+                .chunks_exact(2 * rows)
+                .zip(fields.chunks_exact(2 * PASS))
+            {
                 self.build(&fields[..PASS], first_column);
                 self.sweep::<true>(&picks[..rows]);
                 self.build(&fields[PASS..], first_column);
@@ -93,8 +103,9 @@ impl<V: Vectors> Scratch<V> {
                 #[inline(always)]
                 || {
                     for (lanes, segment) in self.lanes.iter().zip(&mut *out) {
-                        for (entry, &count) in
-                            segment[first_column..][..Self::COLUMNS].iter_mut().zip(cast_slice::<_, u16>(&lanes.0))
+                        for (entry, &count) in segment[first_column..][..Self::COLUMNS]
+                            .iter_mut()
+                            .zip(cast_slice::<_, u16>(&lanes.0))
                         {
                             *entry = u32::from(count) + if add { *entry } else { 0 };
                         }
@@ -112,12 +123,28 @@ impl<V: Vectors> Scratch<V> {
                 for (table, fields) in tables.iter_mut().zip(fields.chunks_exact(GROUP)) {
                     let (zero, mut single) = (V::Vector::zeroed(), [V::Vector::zeroed(); GROUP]);
                     for (vector, field) in single.iter_mut().zip(fields) {
-                        *vector = cpu.spread(u128::from(field[first_column / 64 % 2]) | u128::from(field[1]) << 64);
+                        *vector = cpu.spread(
+                            u128::from(field[first_column / 64 % 2]) | u128::from(field[1]) << 64,
+                        );
                     }
                     let [a, b, c, d, e] = single;
                     let both = cpu.add_bytes(a, b);
-                    let low = [zero, a, b, both, c, cpu.add_bytes(a, c), cpu.add_bytes(b, c), cpu.add_bytes(both, c)];
-                    for (entries, high) in table.0.chunks_exact_mut(low.len()).zip([zero, d, e, cpu.add_bytes(d, e)]) {
+                    let low = [
+                        zero,
+                        a,
+                        b,
+                        both,
+                        c,
+                        cpu.add_bytes(a, c),
+                        cpu.add_bytes(b, c),
+                        cpu.add_bytes(both, c),
+                    ];
+                    for (entries, high) in
+                        table
+                            .0
+                            .chunks_exact_mut(low.len())
+                            .zip([zero, d, e, cpu.add_bytes(d, e)])
+                    {
                         for (entry, low) in entries.iter_mut().zip(low) {
                             *entry = cpu.add_bytes(low, high);
                         }
@@ -129,7 +156,12 @@ impl<V: Vectors> Scratch<V> {
 
     /// Adds each row's entries of all the tables to its byte sums. The first pass starts them; the second widens them.
     fn sweep<const FIRST: bool>(&mut self, picks: &[Picks]) {
-        let (cpu, tables, bytes, lanes) = (self.cpu, &self.tables[..], &mut self.bytes[..], &mut self.lanes[..]);
+        let (cpu, tables, bytes, lanes) = (
+            self.cpu,
+            &self.tables[..],
+            &mut self.bytes[..],
+            &mut self.lanes[..],
+        );
         cpu.enable(
             #[inline(always)]
             move || {
@@ -140,7 +172,11 @@ impl<V: Vectors> Scratch<V> {
                     let mut sums = if FIRST { Zeroable::zeroed() } else { bytes.0 };
                     add_twelve(cpu, tables, offsets, &mut sums);
                     add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
-                    if FIRST { bytes.0 = sums } else { widen(cpu, sums, &mut lanes.0) }
+                    if FIRST {
+                        bytes.0 = sums
+                    } else {
+                        widen(cpu, sums, &mut lanes.0)
+                    }
                 }
             },
         );
@@ -153,7 +189,9 @@ fn add_twelve<V: Vectors>(cpu: V, tables: &[Table<V>], offsets: &[u8], sums: &mu
     // Macros, because the compiler does not unroll these loops, or inline closures into wider instruction sets.
     macro_rules! four {
         ($first:literal) => {
-            cpu.split(u32::from_le_bytes(offsets[$first..][..4].try_into().expect("four bytes")))
+            cpu.split(u32::from_le_bytes(
+                offsets[$first..][..4].try_into().expect("four bytes"),
+            ))
         };
     }
     macro_rules! add_three {
@@ -179,8 +217,12 @@ fn widen<V: Vectors>(cpu: V, [plain, shifted]: [V::Vector; 2], lanes: &mut [V::V
     // As (low byte, high byte) modulo 256: plain = (n0 + 16 n1, n2 + 16 n3) and shifted = (n1 + 16 n2, n3).
     let odd = cpu.subtract_bytes(shifted, cpu.mask_lanes(cpu.lanes_right_4(plain), 0x00f0));
     let even = cpu.subtract_bytes(plain, cpu.mask_lanes(cpu.lanes_left_4(odd), 0xf0f0));
-    let counts =
-        [cpu.mask_lanes(even, 0xff), cpu.mask_lanes(odd, 0xff), cpu.lanes_right_8(even), cpu.lanes_right_8(odd)];
+    let counts = [
+        cpu.mask_lanes(even, 0xff),
+        cpu.mask_lanes(odd, 0xff),
+        cpu.lanes_right_8(even),
+        cpu.lanes_right_8(odd),
+    ];
     for (lane, count) in lanes.iter_mut().zip(counts) {
         *lane = cpu.add_lanes(*lane, count);
     }

@@ -20,8 +20,18 @@ pub struct Reading {
 impl Reading {
     /// Passes rank 0's time since `epoch` down a binomial tree, in log P rounds. Collective.
     pub fn take(comm: &SimpleCommunicator, epoch: Instant) -> Self {
-        let (rank, mut reading) = (comm.rank(), Self { moment: epoch, seconds: 0.0, error: 0.0 });
-        for stride in (0..31).map(|round| 1 << round).take_while(|&stride| stride < comm.size()) {
+        let (rank, mut reading) = (
+            comm.rank(),
+            Self {
+                moment: epoch,
+                seconds: 0.0,
+                error: 0.0,
+            },
+        );
+        for stride in (0..31)
+            .map(|round| 1 << round)
+            .take_while(|&stride| stride < comm.size())
+        {
             if rank < stride && rank + stride < comm.size() {
                 reading.answer(&comm.process_at_rank(rank + stride));
             } else if (stride..2 * stride).contains(&rank) {
@@ -49,12 +59,21 @@ impl Reading {
             parent.send(&true);
             parent.receive_into(&mut answer);
             let half = sent.elapsed() / 2;
-            Self { moment: sent + half, seconds: answer[0], error: answer[1] + half.as_secs_f64() }
+            Self {
+                moment: sent + half,
+                seconds: answer[0],
+                error: answer[1] + half.as_secs_f64(),
+            }
         };
         // The first exchange waits for the parent's turn.
         let (first, began) = (exchange(), Instant::now());
-        let more = (1..EXCHANGES).take_while(|_| began.elapsed() < PATIENCE).map(|_| exchange());
-        let best = more.fold(first, |best, next| if next.error < best.error { next } else { best });
+        let more = (1..EXCHANGES)
+            .take_while(|_| began.elapsed() < PATIENCE)
+            .map(|_| exchange());
+        let best = more.fold(
+            first,
+            |best, next| if next.error < best.error { next } else { best },
+        );
         parent.send(&false);
         best
     }
@@ -68,8 +87,15 @@ impl CommonClock {
     /// Rank 0's time at a moment between the readings.
     pub fn seconds(&self, moment: Instant) -> f64 {
         let Self(before, after) = self;
-        let (since, span) = ((moment - before.moment).as_secs_f64(), (after.moment - before.moment).as_secs_f64());
-        let rate = if span > 0.0 { (after.seconds - before.seconds) / span } else { 1.0 };
+        let (since, span) = (
+            (moment - before.moment).as_secs_f64(),
+            (after.moment - before.moment).as_secs_f64(),
+        );
+        let rate = if span > 0.0 {
+            (after.seconds - before.seconds) / span
+        } else {
+            1.0
+        };
         before.seconds + since * rate
     }
 
@@ -87,8 +113,18 @@ mod tests {
     fn offset_and_drift_cancel() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let reading = |moment, seconds| Reading { moment, seconds, error: 0.0 };
-        assert_eq!(CommonClock(reading(at(0), 100.0), reading(at(4), 105.0)).seconds(at(2)), 102.5);
-        assert_eq!(CommonClock(reading(at(0), 0.0), reading(at(0), 0.0)).seconds(at(2)), 2.0);
+        let reading = |moment, seconds| Reading {
+            moment,
+            seconds,
+            error: 0.0,
+        };
+        assert_eq!(
+            CommonClock(reading(at(0), 100.0), reading(at(4), 105.0)).seconds(at(2)),
+            102.5
+        );
+        assert_eq!(
+            CommonClock(reading(at(0), 0.0), reading(at(0), 0.0)).seconds(at(2)),
+            2.0
+        );
     }
 }

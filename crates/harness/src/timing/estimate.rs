@@ -34,12 +34,18 @@ impl Estimate {
     /// The estimate from batches in the order that they ran.
     pub fn of(batches: &[Batch]) -> Self {
         let iterations = batches.iter().map(|batch| batch.operations).sum();
-        let weighted: Vec<_> = batches.iter().map(|batch| (batch.seconds, batch.operations as f64)).collect();
+        let weighted: Vec<_> = batches
+            .iter()
+            .map(|batch| (batch.seconds, batch.operations as f64))
+            .collect();
         let Interval { mean, half_width } = ratio_interval(&weighted, 0.95, &[4, 8, FINEST]);
         // Stalls are rare and large, and a run that met too few of them has both a low mean and a narrow interval.
         // So the interval allows for one more like the worst.
-        let stall =
-            weighted.iter().map(|(seconds, count)| seconds - mean * count).fold(0.0, f64::max) / iterations as f64;
+        let stall = weighted
+            .iter()
+            .map(|(seconds, count)| seconds - mean * count)
+            .fold(0.0, f64::max)
+            / iterations as f64;
         Self {
             seconds: mean,
             spread: half_width.map(|width| (width + stall) / mean),
@@ -50,7 +56,8 @@ impl Estimate {
 
     /// The 95% interval. It is taken on the logarithm, so that it stays positive however wide it is.
     pub fn interval(&self) -> Option<[f64; 2]> {
-        self.spread.map(|spread| [self.seconds * (-spread).exp(), self.seconds * spread.exp()])
+        self.spread
+            .map(|spread| [self.seconds * (-spread).exp(), self.seconds * spread.exp()])
     }
 
     /// Whether the interval is within ±1%.
@@ -70,7 +77,14 @@ pub struct Interval {
 
 /// The interval for the mean of differences between timings that took turns, in which slow drift has cancelled.
 pub fn paired_interval(differences: &[f64], confidence: f64) -> Interval {
-    ratio_interval(&differences.iter().map(|&value| (value, 1.0)).collect::<Vec<_>>(), confidence, &[16, FINEST])
+    ratio_interval(
+        &differences
+            .iter()
+            .map(|&value| (value, 1.0))
+            .collect::<Vec<_>>(),
+        confidence,
+        &[16, FINEST],
+    )
 }
 
 /// The interval for `Σ value / Σ weight`, by the method of batch means.
@@ -82,23 +96,45 @@ fn ratio_interval(series: &[(f64, f64)], confidence: f64, group_counts: &[usize]
     let total_weight: f64 = series.iter().map(|(_, weight)| weight).sum();
     let mean = series.iter().map(|(value, _)| value).sum::<f64>() / total_weight;
     let half_width = |groups: usize| {
-        let group = |index: usize| &series[index * series.len() / groups..(index + 1) * series.len() / groups];
-        let residual = |index| group(index).iter().map(|(value, weight)| value - mean * weight).sum::<f64>();
+        let group = |index: usize| {
+            &series[index * series.len() / groups..(index + 1) * series.len() / groups]
+        };
+        let residual = |index| {
+            group(index)
+                .iter()
+                .map(|(value, weight)| value - mean * weight)
+                .sum::<f64>()
+        };
         let residuals: Vec<f64> = (0..groups).map(residual).collect();
         let squares: f64 = residuals.iter().map(|residual| residual * residual).sum();
-        let independent = if groups < FINEST { groups as f64 } else { independent_values(&residuals, squares) };
+        let independent = if groups < FINEST {
+            groups as f64
+        } else {
+            independent_values(&residuals, squares)
+        };
         let freedom = independent - 1.0;
-        let quantile = StudentsT::new(0.0, 1.0, freedom).ok()?.inverse_cdf(0.5 + confidence / 2.0);
+        let quantile = StudentsT::new(0.0, 1.0, freedom)
+            .ok()?
+            .inverse_cdf(0.5 + confidence / 2.0);
         Some(quantile * (squares * groups as f64 / freedom).sqrt() / total_weight)
     };
-    let widths = group_counts.iter().filter_map(|&groups| half_width(groups.min(series.len())));
-    Interval { mean, half_width: widths.reduce(f64::max) }
+    let widths = group_counts
+        .iter()
+        .filter_map(|&groups| half_width(groups.min(series.len())));
+    Interval {
+        mean,
+        half_width: widths.reduce(f64::max),
+    }
 }
 
 /// How many independent values these are worth, taken as a first-order autoregression.
 fn independent_values(residuals: &[f64], squares: f64) -> f64 {
     let count = residuals.len() as f64;
-    let correlation = residuals.windows(2).map(|pair| pair[0] * pair[1]).sum::<f64>() / squares.max(f64::MIN_POSITIVE);
+    let correlation = residuals
+        .windows(2)
+        .map(|pair| pair[0] * pair[1])
+        .sum::<f64>()
+        / squares.max(f64::MIN_POSITIVE);
     // A short series understates its correlation by this much.
     let correlation = (correlation + (1.0 + 3.0 * correlation) / count).clamp(0.0, 1.0);
     (count * (1.0 - correlation) / (1.0 + correlation)).max(3.0)

@@ -46,7 +46,11 @@ impl Budget {
     /// The time for one of several passes that have this budget between them.
     pub fn share(self, passes: usize) -> Self {
         let share = |seconds| seconds / passes as f64;
-        Self { limit: self.limit.map(share), default_seconds: share(self.default_seconds), ..self }
+        Self {
+            limit: self.limit.map(share),
+            default_seconds: share(self.default_seconds),
+            ..self
+        }
     }
 
     fn seconds(&self) -> f64 {
@@ -67,7 +71,9 @@ impl Budget {
         // A hundred samples give a 99th percentile, and are worth most of the time that is left.
         let wanted = (SINGLES_SECONDS / seconds_each).max(100.0);
         let affordable = (self.seconds() * (0.95 - MEAN_SHARE) / seconds_each).min(wanted) as u64;
-        affordable.min(self.iterations.unwrap_or(u64::MAX)).clamp(*SINGLES.start(), *SINGLES.end())
+        affordable
+            .min(self.iterations.unwrap_or(u64::MAX))
+            .clamp(*SINGLES.start(), *SINGLES.end())
     }
 }
 
@@ -105,7 +111,11 @@ impl Pacer {
 
     /// The size of the next round's batches, and whether they count; `None` when the case is over.
     pub fn next_round(&self) -> Option<(u64, bool)> {
-        let fixed = if self.warming { self.budget.warmup } else { self.budget.iterations };
+        let fixed = if self.warming {
+            self.budget.warmup
+        } else {
+            self.budget.iterations
+        };
         let size = fixed.map_or(self.size, |total| {
             // Equal batches, and no sliver at the end.
             let left = total - self.done;
@@ -118,32 +128,54 @@ impl Pacer {
     pub fn record(&mut self, operations: u64, seconds: &[f64], elapsed: f64) {
         self.done += operations;
         let longest = seconds.iter().copied().fold(1e-9, f64::max);
-        let fitting = (operations as f64 * self.target_seconds / longest).clamp(1.0, operations as f64 * 8.0) as u64;
+        let fitting = (operations as f64 * self.target_seconds / longest)
+            .clamp(1.0, operations as f64 * 8.0) as u64;
         let settled = fitting < 2 * operations;
         if self.warming {
             self.size = fitting;
             let over = elapsed >= self.budget.deadline(self.budget.warmup, WARMUP_SHARE);
             // The first exchange may set up a connection, and so says nothing of the rest.
             let warm = self.done >= 2 && (over || settled && elapsed >= WARMUP_SECONDS);
-            if self.budget.warmup.map_or(warm, |total| over || self.done >= total) {
+            if self
+                .budget
+                .warmup
+                .map_or(warm, |total| over || self.done >= total)
+            {
                 (self.warming, self.done, self.began) = (false, 0, elapsed);
             }
             return;
         }
         // Sizes only grow from here on, and only while batches are far too short: a size that followed every
         // change of speed would weigh fast spells above slow ones.
-        self.size = if settled { self.size } else { self.size.max(fitting) };
-        self.lanes.iter_mut().zip(seconds).for_each(|(lane, &seconds)| lane.push(Batch { operations, seconds }));
+        self.size = if settled {
+            self.size
+        } else {
+            self.size.max(fitting)
+        };
+        self.lanes
+            .iter_mut()
+            .zip(seconds)
+            .for_each(|(lane, &seconds)| {
+                lane.push(Batch {
+                    operations,
+                    seconds,
+                })
+            });
         self.finished = self.is_over(elapsed);
     }
 
     fn is_over(&mut self, elapsed: f64) -> bool {
         let rounds = self.lanes[0].len();
         // A fixed warm-up with no limit of the user's is not the timed phase's concern.
-        let spent =
-            if self.budget.limit.is_none() && self.budget.warmup.is_some() { elapsed - self.began } else { elapsed };
+        let spent = if self.budget.limit.is_none() && self.budget.warmup.is_some() {
+            elapsed - self.began
+        } else {
+            elapsed
+        };
         let after_next = spent + (elapsed - self.began) / rounds as f64;
-        if rounds >= FLOOR_BATCHES && after_next >= self.budget.deadline(self.budget.iterations, MEAN_SHARE) {
+        if rounds >= FLOOR_BATCHES
+            && after_next >= self.budget.deadline(self.budget.iterations, MEAN_SHARE)
+        {
             return true;
         }
         if let Some(total) = self.budget.iterations {
@@ -161,7 +193,12 @@ mod tests {
     use super::*;
     use rand::{RngExt, SeedableRng, rngs::StdRng};
 
-    const FREE: Budget = Budget { iterations: None, warmup: None, limit: None, default_seconds: 1.0 };
+    const FREE: Budget = Budget {
+        iterations: None,
+        warmup: None,
+        limit: None,
+        default_seconds: 1.0,
+    };
 
     /// Runs a case whose batches take `time(operations)`. Returns the estimate, the warm-up count and the time taken.
     fn simulate(budget: Budget, mut time: impl FnMut(u64) -> f64) -> (Estimate, u64, f64) {
@@ -177,8 +214,19 @@ mod tests {
 
     #[test]
     fn fixed_counts_are_exact() {
-        for (iterations, warmup) in [(1, 0), (1, 1), (7, 3), (150_000, 150_000), (1_000_003, 0), (5_000_000, 9)] {
-            let budget = Budget { iterations: Some(iterations), warmup: Some(warmup), ..FREE };
+        for (iterations, warmup) in [
+            (1, 0),
+            (1, 1),
+            (7, 3),
+            (150_000, 150_000),
+            (1_000_003, 0),
+            (5_000_000, 9),
+        ] {
+            let budget = Budget {
+                iterations: Some(iterations),
+                warmup: Some(warmup),
+                ..FREE
+            };
             let (estimate, warmed, _) = simulate(budget, |operations| operations as f64 * 1e-6);
             assert_eq!((estimate.iterations, warmed), (iterations, warmup));
             assert!((estimate.seconds - 1e-6).abs() < 1e-15);
@@ -188,11 +236,20 @@ mod tests {
     #[test]
     fn a_quiet_case_ends_early_and_a_noisy_one_on_time() {
         let mut rng = StdRng::seed_from_u64(1);
-        let (quiet, _, seconds) = simulate(FREE, |n| n as f64 * 1e-6 * rng.random_range(0.99..1.01));
+        let (quiet, _, seconds) =
+            simulate(FREE, |n| n as f64 * 1e-6 * rng.random_range(0.99..1.01));
         assert!(quiet.is_steady() && seconds < 0.35, "{seconds}");
         let (noisy, _, seconds) = simulate(FREE, |n| n as f64 * 1e-6 * rng.random_range(0.2..1.8));
-        assert!(!noisy.is_steady() && (0.8..0.9).contains(&seconds), "{seconds}");
-        let endless = Budget { iterations: Some(u64::MAX), warmup: Some(u64::MAX), limit: Some(2.0), ..FREE };
+        assert!(
+            !noisy.is_steady() && (0.8..0.9).contains(&seconds),
+            "{seconds}"
+        );
+        let endless = Budget {
+            iterations: Some(u64::MAX),
+            warmup: Some(u64::MAX),
+            limit: Some(2.0),
+            ..FREE
+        };
         assert!(simulate(endless, |n| n as f64 * 1e-6).2 < 2.0);
     }
 
@@ -216,21 +273,35 @@ mod tests {
         ] {
             let mut rng = StdRng::seed_from_u64(2);
             let mut covers = || {
-                let (mut state, mut phase) =
-                    (rng.random_range(-1.7..1.7), rng.random_range(0.0..std::f64::consts::TAU));
+                let (mut state, mut phase) = (
+                    rng.random_range(-1.7..1.7),
+                    rng.random_range(0.0..std::f64::consts::TAU),
+                );
                 let (estimate, ..) = simulate(FREE, |operations| {
                     state = correlation * state
-                        + (1.0_f64 - correlation * correlation).sqrt() * rng.random_range(-1.73..1.73);
+                        + (1.0_f64 - correlation * correlation).sqrt()
+                            * rng.random_range(-1.73..1.73);
                     phase += std::f64::consts::TAU / 150.0;
                     // A Pareto tail of index 2 and mean 1, whose variance is infinite.
-                    let stall = if rng.random_bool(stalls) { 0.5 / rng.random::<f64>().sqrt() } else { 0.0 };
-                    operations as f64 * 1e-6 * (1.0 + noise * state + stall - stalls + swing * phase.sin())
+                    let stall = if rng.random_bool(stalls) {
+                        0.5 / rng.random::<f64>().sqrt()
+                    } else {
+                        0.0
+                    };
+                    operations as f64
+                        * 1e-6
+                        * (1.0 + noise * state + stall - stalls + swing * phase.sin())
                 });
-                estimate.interval().is_some_and(|[low, high]| (low..=high).contains(&1e-6))
+                estimate
+                    .interval()
+                    .is_some_and(|[low, high]| (low..=high).contains(&1e-6))
             };
             let covered = (0..1000).filter(|_| covers()).count();
             println!("{correlation} {noise} {stalls} {swing}: {covered} of 1000");
-            assert!(covered >= 900, "{correlation} {noise} {stalls} {swing}: {covered} of 1000");
+            assert!(
+                covered >= 900,
+                "{correlation} {noise} {stalls} {swing}: {covered} of 1000"
+            );
         }
     }
 }

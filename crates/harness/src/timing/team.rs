@@ -29,10 +29,16 @@ impl Team {
 
     /// Times an operation: its mean over batches, then its spread. The first rank has the result.
     pub fn measure(&self, budget: Budget, clock: Clock, mut operation: impl FnMut()) -> Timing {
-        let batches = self.interleave(budget, clock, 1, |_, count| (0..count).for_each(|_| operation()));
+        let batches = self.interleave(budget, clock, 1, |_, count| {
+            (0..count).for_each(|_| operation())
+        });
         let mean = Estimate::of(&batches[0]);
         let own = self.singles(self.affordable_singles(budget, mean.seconds), operation);
-        let singles = percentiles(&if clock == Clock::Window { self.slowest(&own) } else { own });
+        let singles = percentiles(&if clock == Clock::Window {
+            self.slowest(&own)
+        } else {
+            own
+        });
         Timing { mean, singles }
     }
 
@@ -46,16 +52,29 @@ impl Team {
         mut run: impl FnMut(usize, u64),
     ) -> Vec<Vec<Batch>> {
         let began = Instant::now();
-        let overhead = (0..3).map(|_| self.batch(clock, || {})).fold(f64::INFINITY, f64::min);
+        let overhead = (0..3)
+            .map(|_| self.batch(clock, || {}))
+            .fold(f64::INFINITY, f64::min);
         let mut pacer = Pacer::new(budget, lanes, self.slowest(&[overhead])[0]);
         let (mut batches, mut times) = (vec![Vec::new(); lanes], vec![0.0; lanes + 1]);
         for round in 0.. {
-            let Some((operations, counts)) = pacer.next_round() else { break };
+            let Some((operations, counts)) = pacer.next_round() else {
+                break;
+            };
             for turn in 0..lanes {
                 // Each lane takes each place in turn, and the order reverses, so that none always follows another.
-                let lane = (round / 2 + if round % 2 == 0 { turn } else { lanes - 1 - turn }) % lanes;
+                let lane = (round / 2
+                    + if round % 2 == 0 {
+                        turn
+                    } else {
+                        lanes - 1 - turn
+                    })
+                    % lanes;
                 times[lane] = self.batch(clock, || run(lane, operations));
-                batches[lane].extend(counts.then_some(Batch { operations, seconds: times[lane] }));
+                batches[lane].extend(counts.then_some(Batch {
+                    operations,
+                    seconds: times[lane],
+                }));
             }
             times[lanes] = began.elapsed().as_secs_f64();
             let agreed = self.slowest(&times);
@@ -92,12 +111,20 @@ impl Team {
             crate::deadline::progress();
             *stamp = Instant::now();
         }
-        stamps.windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect()
+        stamps
+            .windows(2)
+            .map(|pair| (pair[1] - pair[0]).as_secs_f64())
+            .collect()
     }
 
     /// Times lone operations from the first rank's entry to the last rank's return. Also gives the most that the
     /// ranks' clocks can disagree, in seconds.
-    pub fn completion(&self, budget: Budget, seconds_each: f64, mut operation: impl FnMut()) -> (Timing, f64) {
+    pub fn completion(
+        &self,
+        budget: Budget,
+        seconds_each: f64,
+        mut operation: impl FnMut(),
+    ) -> (Timing, f64) {
         let epoch = Instant::now();
         let before = Reading::take(&self.0, epoch);
         let mut agreements = self.singles(9, || drop(self.slowest(&[0.0])));
@@ -117,19 +144,40 @@ impl Team {
             })
             .collect();
         let clock = CommonClock(before, Reading::take(&self.0, epoch));
-        let marks =
-            |&[entry, exit]: &[Instant; 2]| [-clock.seconds(entry), clock.seconds(exit), (exit - entry).as_secs_f64()];
+        let marks = |&[entry, exit]: &[Instant; 2]| {
+            [
+                -clock.seconds(entry),
+                clock.seconds(exit),
+                (exit - entry).as_secs_f64(),
+            ]
+        };
         let extremes = self.slowest(&spans[1..].iter().flat_map(marks).collect::<Vec<_>>());
         // No error of the clocks can make it shorter than one rank's own time.
-        let times: Vec<f64> = extremes.chunks(3).map(|most| (most[0] + most[1]).max(most[2]).max(1e-9)).collect();
-        let batches: Vec<Batch> = times.iter().map(|&seconds| Batch { operations: 1, seconds }).collect();
-        (Timing { mean: Estimate::of(&batches), singles: percentiles(&times) }, self.slowest(&[clock.error()])[0])
+        let times: Vec<f64> = extremes
+            .chunks(3)
+            .map(|most| (most[0] + most[1]).max(most[2]).max(1e-9))
+            .collect();
+        let batches: Vec<Batch> = times
+            .iter()
+            .map(|&seconds| Batch {
+                operations: 1,
+                seconds,
+            })
+            .collect();
+        (
+            Timing {
+                mean: Estimate::of(&batches),
+                singles: percentiles(&times),
+            },
+            self.slowest(&[clock.error()])[0],
+        )
     }
 
     /// For each position, the greatest of the ranks' values.
     pub fn slowest(&self, own: &[f64]) -> Vec<f64> {
         let mut greatest = vec![0.0; own.len()];
-        self.0.all_reduce_into(own, &mut greatest[..], SystemOperation::max());
+        self.0
+            .all_reduce_into(own, &mut greatest[..], SystemOperation::max());
         crate::deadline::progress();
         greatest
     }

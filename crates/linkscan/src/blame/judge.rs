@@ -66,9 +66,17 @@ pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(scan: &'a Scan, routes: &'a Routes, hosts: &'a [String], metric: Metric, tolerance: f64) -> Self {
+    pub fn new(
+        scan: &'a Scan,
+        routes: &'a Routes,
+        hosts: &'a [String],
+        metric: Metric,
+        tolerance: f64,
+    ) -> Self {
         let mut counts = vec![vec![0_u32; usize::from(Level::MAX) + 1]; routes.classes.len()];
-        scan.pairs().for_each(|pair| counts[routes.class(pair.nodes)][usize::from(scan.level(metric, pair))] += 1);
+        scan.pairs().for_each(|pair| {
+            counts[routes.class(pair.nodes)][usize::from(scan.level(metric, pair))] += 1
+        });
         let margin = -steps(1.0 - tolerance);
         Self {
             scan,
@@ -76,7 +84,10 @@ impl<'a> Judge<'a> {
             hosts,
             metric,
             margin,
-            norms: counts.iter().map(|counts| Norm::of(counts, margin)).collect(),
+            norms: counts
+                .iter()
+                .map(|counts| Norm::of(counts, margin))
+                .collect(),
         }
     }
 
@@ -100,25 +111,38 @@ impl<'a> Judge<'a> {
     fn standing(&self, pair: Pair, alone: Alone) -> f64 {
         let (class, norm) = (self.routes.class(pair.nodes), self.norm(pair));
         let usual = *norm.alone.get_or_init(|| {
-            let healthy = self
-                .scan
-                .pairs()
-                .filter(|&other| self.routes.class(other.nodes) == class && self.level(other) >= norm.usual);
-            median(healthy.take(WITNESSES).filter_map(|other| self.measure(other, alone)))
+            let healthy = self.scan.pairs().filter(|&other| {
+                self.routes.class(other.nodes) == class && self.level(other) >= norm.usual
+            });
+            median(
+                healthy
+                    .take(WITNESSES)
+                    .filter_map(|other| self.measure(other, alone)),
+            )
         });
-        usual.and_then(|usual| Some(self.measure(pair, alone)? - usual)).unwrap_or(self.level(pair) - norm.usual)
+        usual
+            .and_then(|usual| Some(self.measure(pair, alone)? - usual))
+            .unwrap_or(self.level(pair) - norm.usual)
     }
 
     /// Measures some of these slow pairs alone. If they still are slow, says how slow.
     pub fn confirm(&self, pairs: &[Pair], alone: Alone) -> Option<String> {
-        let witnesses = Vec::from_iter(pairs.iter().step_by(pairs.len().div_ceil(WITNESSES).max(1)));
-        let standings =
-            Vec::from_iter(witnesses.iter().cycle().take(WITNESSES).map(|&&pair| self.standing(pair, alone)));
+        let witnesses =
+            Vec::from_iter(pairs.iter().step_by(pairs.len().div_ceil(WITNESSES).max(1)));
+        let standings = Vec::from_iter(
+            witnesses
+                .iter()
+                .cycle()
+                .take(WITNESSES)
+                .map(|&&pair| self.standing(pair, alone)),
+        );
 
         // A busy CPU can add latency for seconds on end, so that must show every time.
-        let is_steady = self.metric == Metric::Bandwidth || standings.iter().all(|standing| *standing < -self.margin);
+        let is_steady = self.metric == Metric::Bandwidth
+            || standings.iter().all(|standing| *standing < -self.margin);
         // The scan has already shown the whole tolerance, and these few figures have their own noise.
-        let standing = median(standings.into_iter()).filter(|&standing| is_steady && standing < -0.75 * self.margin)?;
+        let standing = median(standings.into_iter())
+            .filter(|&standing| is_steady && standing < -0.75 * self.margin)?;
         Some(match self.metric {
             Metric::Bandwidth => format!("at {:.0}% of peer bandwidth", 100.0 * ratio(standing)),
             Metric::Latency => format!("at {:.1} times peer latency", ratio(-standing)),
@@ -127,9 +151,12 @@ impl<'a> Judge<'a> {
 
     /// For each direction, whether most of these pairs are slow in it.
     pub fn slow_ways(&self, pairs: &[Pair]) -> [bool; 2] {
-        let is_slow = |way: usize, pair: &Pair| f64::from(self.scan.ways(*pair)[way]) < self.norm(*pair).least;
+        let is_slow = |way: usize, pair: &Pair| {
+            f64::from(self.scan.ways(*pair)[way]) < self.norm(*pair).least
+        };
         [0, 1].map(|way| {
-            self.metric == Metric::Latency || 2 * pairs.iter().filter(|pair| is_slow(way, pair)).count() > pairs.len()
+            self.metric == Metric::Latency
+                || 2 * pairs.iter().filter(|pair| is_slow(way, pair)).count() > pairs.len()
         })
     }
 }

@@ -37,7 +37,12 @@ pub struct Suspect {
 impl Suspect {
     /// A suspect that no other part is like.
     pub fn new(kind: &'static str, name: &str, evidence: String) -> Self {
-        Self { kind, name: name.to_owned(), evidence, or: Vec::new() }
+        Self {
+            kind,
+            name: name.to_owned(),
+            evidence,
+            or: Vec::new(),
+        }
     }
 }
 
@@ -74,9 +79,14 @@ pub fn diagnose(
     alone: Alone,
 ) -> Diagnosis {
     if scan.nodes() <= FEW_NODES {
-        let best = scan.pairs().map(|pair| scan.level(Metric::Bandwidth, pair)).max().unwrap_or(0);
+        let best = scan
+            .pairs()
+            .map(|pair| scan.level(Metric::Bandwidth, pair))
+            .max()
+            .unwrap_or(0);
         let is_slowed = |&pair: &Pair| {
-            f64::from(scan.level(Metric::Bandwidth, pair)) < f64::from(best) + steps(1.0 - tolerance / 2.0)
+            f64::from(scan.level(Metric::Bandwidth, pair))
+                < f64::from(best) + steps(1.0 - tolerance / 2.0)
         };
         for pair in Vec::from_iter(scan.pairs().filter(is_slowed)) {
             if let Some(figures) = alone(pair.nodes) {
@@ -85,34 +95,62 @@ pub fn diagnose(
         }
     }
     let groups = Groups::find(scan, tolerance);
-    let assumed = groups.as_ref().and_then(|groups| groups.fabric(hosts).ok()).unwrap_or_else(|| Fabric::flat(hosts));
+    let assumed = groups
+        .as_ref()
+        .and_then(|groups| groups.fabric(hosts).ok())
+        .unwrap_or_else(|| Fabric::flat(hosts));
     let mut routes = Routes::new(declared.unwrap_or(&assumed));
     let mut suspects = corruption(scan, hosts);
     if let Some(groups) = groups.as_ref().filter(|_| declared.is_some()) {
-        suspects.extend(cabling::correct(&mut routes, groups, hosts, tolerance, alone));
+        suspects.extend(cabling::correct(
+            &mut routes,
+            groups,
+            hosts,
+            tolerance,
+            alone,
+        ));
     }
 
     // Latency varies more between healthy pairs, with a rank's NUMA node for one, so only twice the usual counts.
-    let judges = [(Metric::Bandwidth, tolerance), (Metric::Latency, tolerance.max(0.5))];
-    let [bandwidth, latency] = judges.map(|(metric, tolerance)| Judge::new(scan, &routes, hosts, metric, tolerance));
+    let judges = [
+        (Metric::Bandwidth, tolerance),
+        (Metric::Latency, tolerance.max(0.5)),
+    ];
+    let [bandwidth, latency] =
+        judges.map(|(metric, tolerance)| Judge::new(scan, &routes, hosts, metric, tolerance));
     let mut is_blamed = vec![false; hosts.len()];
     for judge in [&bandwidth, &latency] {
         let mut found = hosts::blame(judge, &mut is_blamed, alone);
         found.extend(network::blame(judge, &is_blamed, alone));
-        found.retain(|new| suspects.iter().all(|old| (old.kind, &old.name) != (new.kind, &new.name)));
+        found.retain(|new| {
+            suspects
+                .iter()
+                .all(|old| (old.kind, &old.name) != (new.kind, &new.name))
+        });
         suspects.extend(found);
     }
 
-    let classes =
-        routes.classes.iter().zip(bandwidth.norms.iter().zip(&latency.norms)).filter(|(_, (norm, _))| norm.pairs > 0);
-    let mut peers = Vec::from_iter(classes.map(|(class, (bandwidth, latency))| Peers {
-        hops: class.hops.filter(|_| declared.is_some() || groups.is_some()),
-        pairs: bandwidth.pairs,
-        gbytes_per_s: Metric::Bandwidth.value(bandwidth.median),
-        latency_us: Metric::Latency.value(latency.median),
+    let classes = routes
+        .classes
+        .iter()
+        .zip(bandwidth.norms.iter().zip(&latency.norms))
+        .filter(|(_, (norm, _))| norm.pairs > 0);
+    let mut peers = Vec::from_iter(classes.map(|(class, (bandwidth, latency))| {
+        Peers {
+            hops: class
+                .hops
+                .filter(|_| declared.is_some() || groups.is_some()),
+            pairs: bandwidth.pairs,
+            gbytes_per_s: Metric::Bandwidth.value(bandwidth.median),
+            latency_us: Metric::Latency.value(latency.median),
+        }
     }));
     peers.sort_by_key(|peers| peers.hops);
-    Diagnosis { suspects, peers, groups }
+    Diagnosis {
+        suspects,
+        peers,
+        groups,
+    }
 }
 
 /// The hosts that are in most of the pairs with wrong data, and then the pairs that are left.
@@ -120,18 +158,30 @@ fn corruption(scan: &Scan, hosts: &[String]) -> Vec<Suspect> {
     let (mut left, mut suspects) = (scan.corrupt.clone(), Vec::new());
     while suspects.len() < MOST_PAIR_SUSPECTS {
         let mut counts = HashMap::<usize, usize>::new();
-        left.iter().flatten().for_each(|&node| *counts.entry(node).or_default() += 1);
-        let Some((count, node)) =
-            counts.into_iter().map(|(node, count)| (count, node)).max().filter(|&(count, _)| count > 1)
+        left.iter()
+            .flatten()
+            .for_each(|&node| *counts.entry(node).or_default() += 1);
+        let Some((count, node)) = counts
+            .into_iter()
+            .map(|(node, count)| (count, node))
+            .max()
+            .filter(|&(count, _)| count > 1)
         else {
             break;
         };
-        let evidence = format!("wrong data arrived in {count} of {} pairs", scan.pairs_of(node).count());
+        let evidence = format!(
+            "wrong data arrived in {count} of {} pairs",
+            scan.pairs_of(node).count()
+        );
         suspects.push(Suspect::new("host", &hosts[node], evidence));
         left.retain(|pair| !pair.contains(&node));
     }
     let pair = |&[a, b]: &[usize; 2]| {
-        Suspect::new("pair", &format!("{} {}", hosts[a], hosts[b]), "wrong data arrived".to_owned())
+        Suspect::new(
+            "pair",
+            &format!("{} {}", hosts[a], hosts[b]),
+            "wrong data arrived".to_owned(),
+        )
     };
     suspects.extend(left.iter().take(MOST_PAIR_SUSPECTS).map(pair));
     suspects

@@ -42,7 +42,10 @@ const WARMUP: Parameter = count("num_warmup", "20", "untimed products");
 const TIMED: Parameter = positive("num_steps", "50", "timed products");
 const SHAPES: Parameter = Parameter::new(
     "shapes",
-    Kind::Form(r"([1-9]\d{0,8}(:\d{1,9}(:[+x]?\d{1,9})?)?[, ]){2}[1-9]\d{0,8}(:\d{1,9}(:[+x]?\d{1,9})?)?", "m,n,k"),
+    Kind::Form(
+        r"([1-9]\d{0,8}(:\d{1,9}(:[+x]?\d{1,9})?)?[, ]){2}[1-9]\d{0,8}(:\d{1,9}(:[+x]?\d{1,9})?)?",
+        "m,n,k",
+    ),
     "2048,2048,2048 4096,4096,4096 8192,8192,8192",
     "m,n,k; each may be a range, first:last:factor or first:last:+step",
 )
@@ -104,18 +107,25 @@ pub const CUBLASLT_GEMM: Benchmark = Benchmark {
         BATCH,
         choice(
             "in_types",
-            &["fp64", "fp32", "fp16", "bf16", "fp8e4m3", "fp8e5m2", "fp4e2m1", "int8"],
+            &[
+                "fp64", "fp32", "fp16", "bf16", "fp8e4m3", "fp8e5m2", "fp4e2m1", "int8",
+            ],
             "fp8e4m3",
             "the inputs' types",
         )
         .list(),
         WARMUP,
         TIMED,
-        switch("enable_autotune", "take the fastest of the library's suggestions"),
+        switch(
+            "enable_autotune",
+            "take the fastest of the library's suggestions",
+        ),
         count("num_warmup_autotune", "20", "untimed products for each"),
         positive("num_steps_autotune", "50", "timed products for each"),
         switch("enable_ncu_profiling", "put ncu in the prefix").ignored(),
-        text("profiling_metrics", "", "put ncu in the prefix").list().ignored(),
+        text("profiling_metrics", "", "put ncu in the prefix")
+            .list()
+            .ignored(),
     ],
     body: body(|_| 10.0, |run| shapes(run, Vendor::Nvidia)),
 };
@@ -126,7 +136,13 @@ pub const HIPBLASLT_GEMM: Benchmark = Benchmark {
     parameters: &[
         SHAPES,
         BATCH,
-        choice("in_types", &["fp32", "fp16", "bf16", "fp8"], "fp16", "the inputs' types").list(),
+        choice(
+            "in_types",
+            &["fp32", "fp16", "bf16", "fp8"],
+            "fp16",
+            "the inputs' types",
+        )
+        .list(),
         WARMUP,
         TIMED,
         INITIALIZATION,
@@ -137,41 +153,72 @@ pub const HIPBLASLT_GEMM: Benchmark = Benchmark {
 };
 
 /// The operations a second of a product whose result is right. With no count of `steps`, it runs for a set time.
-fn rate(bench: &Bench, recipe: Recipe, tuning: Option<[usize; 2]>, warmup: usize, steps: Option<usize>) -> Result<f64> {
+fn rate(
+    bench: &Bench,
+    recipe: Recipe,
+    tuning: Option<[usize; 2]>,
+    warmup: usize,
+    steps: Option<usize>,
+) -> Result<f64> {
     let mut product = Product::new(bench, recipe)?;
     let mut result = product.result()?;
-    tuning.map(|[warmup, steps]| product.tune(&mut result, warmup, steps)).transpose()?;
+    tuning
+        .map(|[warmup, steps]| product.tune(&mut result, warmup, steps))
+        .transpose()?;
     let fitting = |seconds: f64| (SECONDS / seconds).clamp(STEPS[0], STEPS[1]) as usize;
     let steps = steps.map_or_else(|| product.time(&mut result, 1, 1).map(fitting), Ok)?;
     let seconds = product.time(&mut result, warmup, steps)?;
     product.check(&result, &product.expected(1)?)?;
-    bench.require_right().map(|()| recipe.operations() / seconds)
+    bench
+        .require_right()
+        .map(|()| recipe.operations() / seconds)
 }
 
 fn flops(run: &mut Run) -> Result<()> {
     let (bench, settings) = (run.open_gpu()?, run.settings);
-    let (known, mut wanted) = (bench.gpu.vendor().pick(NVIDIA, AMD), settings.get::<Vec<String>>("precision"));
+    let (known, mut wanted) = (
+        bench.gpu.vendor().pick(NVIDIA, AMD),
+        settings.get::<Vec<String>>("precision"),
+    );
     if wanted.is_empty() {
         wanted.extend(known.iter().map(|(name, ..)| (*name).to_owned()));
     }
-    let shape = Shape { m: settings.get("m"), n: settings.get("n"), k: settings.get("k") };
+    let shape = Shape {
+        m: settings.get("m"),
+        n: settings.get("n"),
+        k: settings.get("k"),
+    };
     for name in wanted {
         run.unless_unavailable(&name, |run| {
             let found = known.iter().find(|(known, ..)| *known == name);
-            let &(_, types, units) =
-                found.ok_or(Error::Unavailable("this vendor's library has no such product".to_owned()))?;
+            let &(_, types, units) = found.ok_or(Error::Unavailable(
+                "this vendor's library has no such product".to_owned(),
+            ))?;
             let rate = rate(
                 &bench,
-                Recipe { units, ..Recipe::new(shape, types) },
+                Recipe {
+                    units,
+                    ..Recipe::new(shape, types)
+                },
                 Some([1, 2]),
                 settings.get("num_warmup"),
                 None,
             )?;
             if bench.gpu.vendor() == Vendor::Amd && [F64, I8].contains(&types[0]) {
-                run.record.warnings.push(format!("{name} is hipBLASLt's rate, which may be far below the GPU's peak"));
+                run.record.warnings.push(format!(
+                    "{name} is hipBLASLt's rate, which may be far below the GPU's peak"
+                ));
             }
-            let (ending, unit) = if types[0] == I8 { ("iops", "GIOPS") } else { ("flops", "GFLOPS") };
-            run.figure(format!("{name}_{ending}"), rate / 1e9, Quantity("rate", unit, Higher));
+            let (ending, unit) = if types[0] == I8 {
+                ("iops", "GIOPS")
+            } else {
+                ("flops", "GFLOPS")
+            };
+            run.figure(
+                format!("{name}_{ending}"),
+                rate / 1e9,
+                Quantity("rate", unit, Higher),
+            );
             Ok(())
         })?;
     }
@@ -181,14 +228,25 @@ fn flops(run: &mut Run) -> Result<()> {
 /// The numbers of `first[:last[:factor]]`, where the factor is 2 by default and may be `+step`.
 fn range(text: &str) -> Vec<usize> {
     let parts = Vec::from_iter(text.split(':'));
-    let number =
-        |index: usize| parts.get(index).and_then(|part| part.trim_start_matches(['+', 'x', 'X']).parse::<usize>().ok());
+    let number = |index: usize| {
+        parts.get(index).and_then(|part| {
+            part.trim_start_matches(['+', 'x', 'X'])
+                .parse::<usize>()
+                .ok()
+        })
+    };
     let (first, step) = (number(0).unwrap_or(0), number(2).unwrap_or(2));
     let next = |&value: &usize| {
-        let next = if text.contains('+') { value + step } else { value * step };
+        let next = if text.contains('+') {
+            value + step
+        } else {
+            value * step
+        };
         (next > value && next <= number(1)?).then_some(next)
     };
-    std::iter::successors(Some(first), next).take(MOST_SHAPES + 1).collect()
+    std::iter::successors(Some(first), next)
+        .take(MOST_SHAPES + 1)
+        .collect()
 }
 
 fn types(name: &str, bench: &Bench) -> Result<[Element; 3], Error> {
@@ -212,7 +270,11 @@ fn types(name: &str, bench: &Bench) -> Result<[Element; 3], Error> {
 fn shapes(run: &mut Run, vendor: Vendor) -> Result<()> {
     let (bench, settings) = (run.open_gpu()?, run.settings);
     if bench.gpu.vendor() != vendor {
-        return Err(Error::Unavailable(format!("needs {}", vendor.pick("an NVIDIA GPU", "an AMD GPU"))).into());
+        return Err(Error::Unavailable(format!(
+            "needs {}",
+            vendor.pick("an NVIDIA GPU", "an AMD GPU")
+        ))
+        .into());
     }
     let (mut all, batches) = (Vec::new(), range(&settings.get::<String>("batch")));
     for text in settings.get::<Vec<String>>("shapes") {
@@ -221,19 +283,49 @@ fn shapes(run: &mut Run, vendor: Vendor) -> Result<()> {
             all.len() + sizes.iter().map(Vec::len).product::<usize>() <= MOST_SHAPES,
             "there are more than {MOST_SHAPES} shapes"
         );
-        for (&m, &n) in sizes[0].iter().flat_map(|m| sizes[1].iter().map(move |n| (m, n))) {
+        for (&m, &n) in sizes[0]
+            .iter()
+            .flat_map(|m| sizes[1].iter().map(move |n| (m, n)))
+        {
             all.extend(sizes[2].iter().map(|&k| Shape { m, n, k }));
         }
     }
     let tunes = vendor == Vendor::Nvidia && settings.get("enable_autotune");
-    let tuning = tunes.then(|| [settings.get("num_warmup_autotune"), settings.get("num_steps_autotune")]);
+    let tuning = tunes.then(|| {
+        [
+            settings.get("num_warmup_autotune"),
+            settings.get("num_steps_autotune"),
+        ]
+    });
     for name in settings.get::<Vec<String>>("in_types") {
-        for (&batch, &shape) in batches.iter().flat_map(|batch| all.iter().map(move |shape| (batch, shape))) {
-            let case = format!("{name}_{}_{}_{}_{}_flops", vendor.pick(batch, batch.max(1)), shape.m, shape.n, shape.k);
+        for (&batch, &shape) in batches
+            .iter()
+            .flat_map(|batch| all.iter().map(move |shape| (batch, shape)))
+        {
+            let case = format!(
+                "{name}_{}_{}_{}_{}_flops",
+                vendor.pick(batch, batch.max(1)),
+                shape.m,
+                shape.n,
+                shape.k
+            );
             run.unless_unavailable(&case, |run| {
-                let recipe = Recipe { batch: batch.max(1), ..Recipe::new(shape, types(&name, &bench)?) };
-                let rate = rate(&bench, recipe, tuning, settings.get("num_warmup"), Some(settings.get("num_steps")))?;
-                run.figure(case.clone(), rate / 1e12, Quantity("rate", "TFLOPS", Higher));
+                let recipe = Recipe {
+                    batch: batch.max(1),
+                    ..Recipe::new(shape, types(&name, &bench)?)
+                };
+                let rate = rate(
+                    &bench,
+                    recipe,
+                    tuning,
+                    settings.get("num_warmup"),
+                    Some(settings.get("num_steps")),
+                )?;
+                run.figure(
+                    case.clone(),
+                    rate / 1e12,
+                    Quantity("rate", "TFLOPS", Higher),
+                );
                 Ok(())
             })?;
         }
@@ -245,5 +337,8 @@ fn shapes(run: &mut Run, vendor: Vendor) -> Result<()> {
 #[test]
 fn ranges_are_superbenchs() {
     let expected: [&[usize]; 6] = [&[0], &[0], &[2, 4, 8], &[2, 6], &[2, 5, 8], &[9]];
-    assert_eq!(["0", "0:8", "2:9", "2:9:x3", "2:9:+3", "9:2:1"].map(range), expected);
+    assert_eq!(
+        ["0", "0:8", "2:9", "2:9:x3", "2:9:+3", "9:2:1"].map(range),
+        expected
+    );
 }

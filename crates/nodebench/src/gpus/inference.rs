@@ -11,7 +11,12 @@ use gpu::Element::{Bf16, F16, F32, F64};
 use gpu::{Operation, Shape};
 
 const fn fixed(name: &'static str) -> Parameter {
-    text(name, "", "a layer is always two plain products and an allreduce, without PyTorch").ignored()
+    text(
+        name,
+        "",
+        "a layer is always two plain products and an allreduce, without PyTorch",
+    )
+    .ignored()
 }
 
 pub const DIST_INFERENCE: Benchmark = Benchmark {
@@ -22,7 +27,12 @@ pub const DIST_INFERENCE: Benchmark = Benchmark {
         positive("input_size", "1024", "a layer's width outside"),
         positive("hidden_size", "1024", "and inside"),
         positive("num_layers", "1", "layers"),
-        choice("precision", &["float16", "bfloat16", "float32", "float64"], "float16", "the elements' type"),
+        choice(
+            "precision",
+            &["float16", "bfloat16", "float32", "float64"],
+            "float16",
+            "the elements' type",
+        ),
         count("num_warmup", "50", "untimed steps"),
         positive("num_steps", "10000", "timed steps"),
         switch("use_cuda_graph", "launch each step as a graph"),
@@ -36,14 +46,23 @@ pub const DIST_INFERENCE: Benchmark = Benchmark {
         fixed("distributed_impl"),
         fixed("distributed_backend"),
     ],
-    body: Body { is_joint: true, ..body(|_| 15.0, run) },
+    body: Body {
+        is_joint: true,
+        ..body(|_| 15.0, run)
+    },
 };
 
 fn run(run: &mut Run) -> Result<()> {
     let (team, settings) = (Team::join(run, 1)?, run.settings);
-    let [n, outer, inner, layers, warmup, steps]: [usize; 6] =
-        ["batch_size", "input_size", "hidden_size", "num_layers", "num_warmup", "num_steps"]
-            .map(|name| settings.get(name));
+    let [n, outer, inner, layers, warmup, steps]: [usize; 6] = [
+        "batch_size",
+        "input_size",
+        "hidden_size",
+        "num_layers",
+        "num_warmup",
+        "num_steps",
+    ]
+    .map(|name| settings.get(name));
     let types = match settings.get::<String>("precision").as_str() {
         "float16" => [F16, F32, F16],
         "bfloat16" => [Bf16, F32, Bf16],
@@ -52,35 +71,76 @@ fn run(run: &mut Run) -> Result<()> {
     };
     // Each product has inputs of its own, as in SuperBench every layer has the same, so no value grows out of range.
     let bench = &team.benches[0];
-    let mut up = Product::new(bench, Recipe::new(Shape { m: inner, n, k: outer }, types))?;
-    let mut down = Product::new(bench, Recipe::new(Shape { m: outer, n, k: inner }, types))?;
+    let mut up = Product::new(
+        bench,
+        Recipe::new(
+            Shape {
+                m: inner,
+                n,
+                k: outer,
+            },
+            types,
+        ),
+    )?;
+    let mut down = Product::new(
+        bench,
+        Recipe::new(
+            Shape {
+                m: outer,
+                n,
+                k: inner,
+            },
+            types,
+        ),
+    )?;
     let (mut hidden, mut output) = (up.result()?, down.result()?);
     if settings.get("tune_gemm") {
-        up.tune(&mut hidden, 5, 20).and_then(|()| down.tune(&mut output, 5, 20))?;
+        up.tune(&mut hidden, 5, 20)
+            .and_then(|()| down.tune(&mut output, 5, 20))?;
     }
     let step = |hidden: &mut _, output: &mut _| {
         (0..layers).try_for_each(|_| {
             up.queue(hidden).and_then(|()| down.queue(output))?;
-            team.comm.run(Operation::AllReduce, types[2], outer * n, [(None, &mut *output)])
+            team.comm.run(
+                Operation::AllReduce,
+                types[2],
+                outer * n,
+                [(None, &mut *output)],
+            )
         })
     };
     // A graph cannot capture the making of connections.
-    step(&mut hidden, &mut output).and_then(|()| hidden.fill(POISON)).and_then(|()| output.fill(POISON))?;
-    let mut timed = Repeated::new(&team.benches, settings.get("use_cuda_graph"), || step(&mut hidden, &mut output))?;
+    step(&mut hidden, &mut output)
+        .and_then(|()| hidden.fill(POISON))
+        .and_then(|()| output.fill(POISON))?;
+    let mut timed = Repeated::new(&team.benches, settings.get("use_cuda_graph"), || {
+        step(&mut hidden, &mut output)
+    })?;
     let mut times = (0..warmup + steps)
         .map(|_| Ok(1e3 * bench.time(|| timed.queue())?))
         .collect::<Result<Vec<_>>>()?
         .split_off(warmup);
     drop(timed);
-    up.check(&hidden, &up.expected(1)?).and_then(|()| down.check(&output, &down.expected(team.ranks)?))?;
+    up.check(&hidden, &up.expected(1)?)
+        .and_then(|()| down.check(&output, &down.expected(team.ranks)?))?;
     team.require_right()?;
 
     let (mean, percentiles) = crate::mean_and_percentiles(&mut times);
-    let own: [f64; 6] = std::array::from_fn(|index| index.checked_sub(1).map_or(mean, |index| percentiles[index]));
+    let own: [f64; 6] = std::array::from_fn(|index| {
+        index
+            .checked_sub(1)
+            .map_or(mean, |index| percentiles[index])
+    });
     let all = team.gather(|_| own)?;
-    let names = ["step_times".to_owned()].into_iter().chain(PERCENTILES.map(|percent| format!("step_times_{percent}")));
+    let names = ["step_times".to_owned()]
+        .into_iter()
+        .chain(PERCENTILES.map(|percent| format!("step_times_{percent}")));
     for (index, name) in names.enumerate() {
-        run.job_figure(name, all.iter().map(|rank| rank[index]).fold(0.0, f64::max), MILLISECONDS);
+        run.job_figure(
+            name,
+            all.iter().map(|rank| rank[index]).fold(0.0, f64::max),
+            MILLISECONDS,
+        );
     }
     Ok(())
 }

@@ -14,19 +14,32 @@ pub const KERNEL_LAUNCH: Benchmark = Benchmark {
         positive("num_steps", "2000000", "timed launches"),
         count("interval", "2000", "milliseconds between the two tests"),
     ],
-    body: body(|settings| 3.0 + 2e-5 * settings.get::<f64>("num_steps"), run),
+    body: body(
+        |settings| 3.0 + 2e-5 * settings.get::<f64>("num_steps"),
+        run,
+    ),
 };
 
 fn run(run: &mut Run) -> Result<()> {
-    let (bench, warmup, steps): (_, usize, usize) =
-        (run.open_gpu()?, run.settings.get("num_warmup"), run.settings.get("num_steps"));
+    let (bench, warmup, steps): (_, usize, usize) = (
+        run.open_gpu()?,
+        run.settings.get("num_warmup"),
+        run.settings.get("num_steps"),
+    );
     let between_events = || {
-        bench.stopwatch.start().and_then(|()| bench.launch_empty()).and_then(|()| bench.stopwatch.stop())?;
+        bench
+            .stopwatch
+            .start()
+            .and_then(|()| bench.launch_empty())
+            .and_then(|()| bench.stopwatch.stop())?;
         bench.stopwatch.seconds()
     };
     let by_the_host = || {
         let start = Instant::now();
-        bench.launch_empty().and_then(|()| bench.gpu.synchronize()).map(|()| start.elapsed().as_secs_f64())
+        bench
+            .launch_empty()
+            .and_then(|()| bench.gpu.synchronize())
+            .map(|()| start.elapsed().as_secs_f64())
     };
     for (name, pause, launch) in [
         ("event_time", 0, &between_events as &dyn Fn() -> _),

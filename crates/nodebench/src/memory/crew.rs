@@ -20,7 +20,8 @@ pub struct Arrays<const N: usize> {
 
 impl<const N: usize> Arrays<N> {
     pub fn get(&mut self) -> [&mut [f64]; N] {
-        let mut parts = bytemuck::cast_slice_mut::<u8, f64>(&mut self.pages).chunks_exact_mut(self.length + SKEW);
+        let mut parts = bytemuck::cast_slice_mut::<u8, f64>(&mut self.pages)
+            .chunks_exact_mut(self.length + SKEW);
         std::array::from_fn(|_| &mut parts.next().expect("there are N parts")[..self.length])
     }
 }
@@ -39,7 +40,13 @@ pub fn beyond_caches(cpus: &[usize], least_bytes: usize) -> usize {
 
 impl<const N: usize> Crew<N> {
     /// Shares out arrays of at least `bytes` each, in these NUMA nodes or else near each thread. Array `i` holds `fill[i]`.
-    pub fn new(cpus: &[usize], memory: &[usize], bytes: usize, fill: [f64; N], huge_pages: bool) -> Result<Self> {
+    pub fn new(
+        cpus: &[usize],
+        memory: &[usize],
+        bytes: usize,
+        fill: [f64; N],
+        huge_pages: bool,
+    ) -> Result<Self> {
         let length = bytes.div_ceil(8 * cpus.len()).next_multiple_of(ELEMENTS);
         let (array_bytes, available) = (8 * length * cpus.len(), machine::available_memory());
         let needed = N * array_bytes;
@@ -49,7 +56,9 @@ impl<const N: usize> Crew<N> {
             needed >> 20,
             available >> 20
         );
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(cpus.len()).build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(cpus.len())
+            .build()?;
         let made = pool.broadcast(|thread| {
             let cpu = cpus[thread.index()];
             hardware::bind_cpus(&[cpu]).with_context(|| format!("cannot run on CPU {cpu}"))?;
@@ -57,20 +66,38 @@ impl<const N: usize> Crew<N> {
                 hardware::bind_memory(memory)
                     .with_context(|| format!("cannot use the memory of NUMA nodes {memory:?}"))?;
             }
-            let mut arrays = Arrays { pages: MmapMut::map_anon(8 * N * (length + SKEW))?, length };
+            let mut arrays = Arrays {
+                pages: MmapMut::map_anon(8 * N * (length + SKEW))?,
+                length,
+            };
             if huge_pages {
                 // A kernel without them refuses, and `node info` shows that.
                 let _ = arrays.pages.advise(Advice::HugePage);
             }
-            arrays.get().into_iter().zip(fill).for_each(|(array, value)| array.fill(value));
+            arrays
+                .get()
+                .into_iter()
+                .zip(fill)
+                .for_each(|(array, value)| array.fill(value));
             Ok(Mutex::new(arrays))
         });
-        Ok(Self { arrays: made.into_iter().collect::<Result<_>>()?, pool, array_bytes })
+        Ok(Self {
+            arrays: made.into_iter().collect::<Result<_>>()?,
+            pool,
+            array_bytes,
+        })
     }
 
     /// Runs `work` on every thread.
     pub fn each<T: Send>(&self, work: impl Fn([&mut [f64]; N]) -> T + Sync) -> Vec<T> {
-        self.pool.broadcast(|thread| work(self.arrays[thread.index()].lock().expect("no thread has panicked").get()))
+        self.pool.broadcast(|thread| {
+            work(
+                self.arrays[thread.index()]
+                    .lock()
+                    .expect("no thread has panicked")
+                    .get(),
+            )
+        })
     }
 
     /// The seconds from the first thread's start of `work` to the last one's end.
@@ -86,18 +113,25 @@ impl<const N: usize> Crew<N> {
             [start, Instant::now()]
         });
         let moments = || spans.iter().flatten().copied();
-        moments().max().zip(moments().min()).map_or(0.0, |(last, first)| (last - first).as_secs_f64())
+        moments()
+            .max()
+            .zip(moments().min())
+            .map_or(0.0, |(last, first)| (last - first).as_secs_f64())
     }
 
     /// Fails unless every element of array `i` is `expected[i]`.
     pub fn verify(&self, expected: [f64; N]) -> Result<()> {
         let wrong = self.each(|arrays| {
-            let mut all =
-                arrays.iter().zip(expected).flat_map(|(array, right)| array.iter().map(move |&got| (got, right)));
+            let mut all = arrays
+                .iter()
+                .zip(expected)
+                .flat_map(|(array, right)| array.iter().map(move |&got| (got, right)));
             all.find(|(got, right)| got != right)
         });
         match wrong.into_iter().flatten().next() {
-            Some((got, right)) => anyhow::bail!("wrong data: an element holds {got}, and should hold {right}"),
+            Some((got, right)) => {
+                anyhow::bail!("wrong data: an element holds {got}, and should hold {right}")
+            }
             None => Ok(()),
         }
     }
@@ -107,9 +141,15 @@ impl<const N: usize> Crew<N> {
 mod tests {
     #[test]
     fn one_wrong_element_is_caught() {
-        let crew = super::Crew::new(&hardware::allowed_cpus(), &[], 100_000, [1.0, 2.0], false).unwrap();
+        let crew =
+            super::Crew::new(&hardware::allowed_cpus(), &[], 100_000, [1.0, 2.0], false).unwrap();
         crew.verify([1.0, 2.0]).unwrap();
         crew.each(|[_, b]| b[b.len() - 1] = 2.5);
-        assert!(crew.verify([1.0, 2.0]).unwrap_err().to_string().contains("holds 2.5"));
+        assert!(
+            crew.verify([1.0, 2.0])
+                .unwrap_err()
+                .to_string()
+                .contains("holds 2.5")
+        );
     }
 }

@@ -43,7 +43,11 @@ vectorised! {
 pub fn streaming_triad(out: &mut [f64], a: &[f64], b: &[f64], scale: f64) {
     use std::arch::x86_64::{__m128d, _mm_sfence, _mm_stream_pd};
     let pairs: &mut [__m128d] = bytemuck::cast_slice_mut(out);
-    for ((out, a), b) in pairs.iter_mut().zip(a.as_chunks::<2>().0).zip(b.as_chunks::<2>().0) {
+    for ((out, a), b) in pairs
+        .iter_mut()
+        .zip(a.as_chunks::<2>().0)
+        .zip(b.as_chunks::<2>().0)
+    {
         let sums = bytemuck::cast([a[0] + scale * b[0], a[1] + scale * b[1]]);
         // SAFETY: every x86-64 has the instruction, the reference is aligned, and the fence follows.
         unsafe { _mm_stream_pd(std::ptr::from_mut(out).cast(), sums) };

@@ -1,7 +1,10 @@
 //! Model benchmarks: training and inference through PyTorch, by the worker `worker.py`.
 
 use crate::parameter::{Kind, choice, count, positive, switch, text};
-use crate::{Benchmark, Body, NodeInfo, PERCENTILES, Parameter, Quantity, Run, Settings, mean_and_percentiles};
+use crate::{
+    Benchmark, Body, NodeInfo, PERCENTILES, Parameter, Quantity, Run, Settings,
+    mean_and_percentiles,
+};
 use anyhow::{Context, Result, bail, ensure};
 use record::Better::{Higher, Lower};
 use serde::Deserialize;
@@ -81,20 +84,45 @@ pub const MODEL_BENCHMARKS: Benchmark = Benchmark {
             "2048",
             "timed steps; below 1, as many as duration allows",
         ),
-        count("duration", "0", "the most seconds for each precision and action; 0 for no limit"),
-        positive("sample_count", "1024", "samples in each process's synthetic data"),
+        count(
+            "duration",
+            "0",
+            "the most seconds for each precision and action; 0 for no limit",
+        ),
+        positive(
+            "sample_count",
+            "1024",
+            "samples in each process's synthetic data",
+        ),
         positive("batch_size", "32", "samples in a step, for each process"),
         count("num_workers", "8", "processes that load data"),
         choice("precision", PRECISIONS, "float32 float16", "the precisions").list(),
-        choice("model_action", &["train", "inference"], "train", "what to time").list(),
+        choice(
+            "model_action",
+            &["train", "inference"],
+            "train",
+            "what to time",
+        )
+        .list(),
         switch("no_gpu", "run on the CPU"),
         switch("pin_memory", "load data into pinned memory"),
         switch("force_fp32", "forbid TF32"),
-        switch("exclude_copy_time", "leave the copy to the GPU out of a step"),
+        switch(
+            "exclude_copy_time",
+            "leave the copy to the GPU out of a step",
+        ),
         count("log_n_steps", "0", "log the step time this often"),
         positive("seq_len", "512", "tokens in a sample"),
-        positive("image_size", "", "pixels along an image's side; by default 224, and 299 for inception_v3"),
-        positive("num_classes", "", "outputs; by default 1000 for images and 100 for the rest"),
+        positive(
+            "image_size",
+            "",
+            "pixels along an image's side; by default 224, and 299 for inception_v3",
+        ),
+        positive(
+            "num_classes",
+            "",
+            "outputs; by default 1000 for images and 100 for the rest",
+        ),
         positive("input_size", "256", "lstm: features of a token"),
         positive("hidden_size", "", "the width; by default the model's own"),
         positive("num_layers", "8", "lstm: layers"),
@@ -104,24 +132,52 @@ pub const MODEL_BENCHMARKS: Benchmark = Benchmark {
         positive("intermediate_size", "", "bert: the feed-forward width"),
         text("model_type", "", "models names it").ignored(),
         switch("enable_determinism", "runs are not compared bit for bit").ignored(),
-        count("deterministic_seed", "42", "runs are not compared bit for bit").ignored(),
-        count("check_frequency", "100", "runs are not compared bit for bit").ignored(),
-        text("distributed_impl", "", "the mode torch.distributed gives DDP").ignored(),
-        text("distributed_backend", "", "GPUs use NCCL or RCCL, and CPUs gloo").ignored(),
+        count(
+            "deterministic_seed",
+            "42",
+            "runs are not compared bit for bit",
+        )
+        .ignored(),
+        count(
+            "check_frequency",
+            "100",
+            "runs are not compared bit for bit",
+        )
+        .ignored(),
+        text(
+            "distributed_impl",
+            "",
+            "the mode torch.distributed gives DDP",
+        )
+        .ignored(),
+        text(
+            "distributed_backend",
+            "",
+            "GPUs use NCCL or RCCL, and CPUs gloo",
+        )
+        .ignored(),
     ],
-    body: Body { lacks, ..Body::new(seconds, run) },
+    body: Body {
+        lacks,
+        ..Body::new(seconds, run)
+    },
 };
 
 fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {
     // PyTorch may drive a GPU that this build cannot, such as AMD's without the hip feature.
-    let no_gpu = crate::gpus::lacks(settings, node).filter(|_| node.gpus.is_empty() && !settings.get::<bool>("no_gpu"));
+    let no_gpu = crate::gpus::lacks(settings, node)
+        .filter(|_| node.gpus.is_empty() && !settings.get::<bool>("no_gpu"));
     no_gpu.or(node.lacks_tool("python3"))
 }
 
 fn seconds(settings: &Settings) -> f64 {
-    let cases: usize =
-        ["precision", "model_action"].iter().map(|name| settings.get::<Vec<String>>(name).len()).product();
-    10.0 + 0.1 * cases as f64 * (settings.get::<f64>("num_warmup") + settings.get::<f64>("num_steps"))
+    let cases: usize = ["precision", "model_action"]
+        .iter()
+        .map(|name| settings.get::<Vec<String>>(name).len())
+        .product();
+    10.0 + 0.1
+        * cases as f64
+        * (settings.get::<f64>("num_warmup") + settings.get::<f64>("num_steps"))
 }
 
 /// What the worker writes.
@@ -142,8 +198,13 @@ struct Case {
 }
 
 fn run(run: &mut Run) -> Result<()> {
-    let model = run.flags.model.as_deref().context("give the model, as --model NAME")?;
-    let has_end = run.settings.get::<i64>("num_steps") > 0 || run.settings.get::<u64>("duration") > 0;
+    let model = run
+        .flags
+        .model
+        .as_deref()
+        .context("give the model, as --model NAME")?;
+    let has_end =
+        run.settings.get::<i64>("num_steps") > 0 || run.settings.get::<u64>("duration") > 0;
     ensure!(has_end, "one of num_steps and duration must be above 0");
     let folder = tempfile::tempdir()?;
     let [worker, output] = ["worker.py", "report.json"].map(|name| folder.path().join(name));
@@ -158,23 +219,56 @@ fn run(run: &mut Run) -> Result<()> {
     let Ok(text) = std::fs::read(&output) else {
         bail!("the worker ended with {status}; a kill is often for want of memory")
     };
-    let Report { versions, cases, failure } = serde_json::from_slice(&text)?;
-    run.record.details.extend(record::fields! {"model": model, "versions": versions});
+    let Report {
+        versions,
+        cases,
+        failure,
+    } = serde_json::from_slice(&text)?;
+    run.record
+        .details
+        .extend(record::fields! {"model": model, "versions": versions});
 
     let batch: f64 = run.settings.get("batch_size");
-    for Case { precision, action, skipped, mut times } in cases {
-        let stem = format!("{}_{action}", precision.replace("bfloat", "bf").replace("float", "fp"));
+    for Case {
+        precision,
+        action,
+        skipped,
+        mut times,
+    } in cases
+    {
+        let stem = format!(
+            "{}_{action}",
+            precision.replace("bfloat", "bf").replace("float", "fp")
+        );
         if let Some(reason) = skipped {
             run.skip(&stem, &reason);
         } else if !times.is_empty() {
             let (mean, percentiles) = mean_and_percentiles(&mut times);
-            let (time, rate) = (Quantity("time", "ms", Lower), Quantity("rate", "samples/s", Higher));
-            let figure = if action == "train" { Run::job_figure } else { Run::figure };
+            let (time, rate) = (
+                Quantity("time", "ms", Lower),
+                Quantity("rate", "samples/s", Higher),
+            );
+            let figure = if action == "train" {
+                Run::job_figure
+            } else {
+                Run::figure
+            };
             figure(run, format!("{stem}_step_time"), mean, time);
             figure(run, format!("{stem}_throughput"), 1e3 * batch / mean, rate);
-            let rates = mean_and_percentiles(&mut Vec::from_iter(times.iter().map(|time| 1e3 * batch / time))).1;
-            for (index, percent) in PERCENTILES.iter().enumerate().filter(|_| action == "inference") {
-                run.figure(format!("{stem}_step_time_{percent}"), percentiles[index], time);
+            let rates = mean_and_percentiles(&mut Vec::from_iter(
+                times.iter().map(|time| 1e3 * batch / time),
+            ))
+            .1;
+            for (index, percent) in PERCENTILES
+                .iter()
+                .enumerate()
+                .filter(|_| action == "inference")
+            {
+                run.figure(
+                    format!("{stem}_step_time_{percent}"),
+                    percentiles[index],
+                    time,
+                );
                 run.figure(format!("{stem}_throughput_{percent}"), rates[index], rate);
             }
         }

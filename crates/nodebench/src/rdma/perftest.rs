@@ -27,8 +27,14 @@ impl Test {
             &format!("--iters={}", self.iterations),
             &format!("--port={}", self.port),
         ]);
-        command.arg(format!("--ib-dev={}", self.adapter)).args(&self.more);
-        command.arg(if self.bytes == 0 { "--all".to_owned() } else { format!("--size={}", self.bytes) });
+        command
+            .arg(format!("--ib-dev={}", self.adapter))
+            .args(&self.more);
+        command.arg(if self.bytes == 0 {
+            "--all".to_owned()
+        } else {
+            format!("--size={}", self.bytes)
+        });
         command
     }
 
@@ -63,22 +69,43 @@ impl Test {
     }
 
     pub fn quantity(&self) -> Quantity {
-        if self.is_bandwidth() { Quantity("bandwidth", "GB/s", Higher) } else { Quantity("latency", "us", Lower) }
+        if self.is_bandwidth() {
+            Quantity("bandwidth", "GB/s", Higher)
+        } else {
+            Quantity("latency", "us", Lower)
+        }
     }
 
     /// The mean at each size. The heading proves the column and its unit.
     fn table(&self, output: &str) -> Result<Vec<(u64, f64)>> {
-        let (heading, scale) = if self.is_bandwidth() { ("average[Gb/sec]", 1.0 / 8.0) } else { ("t_avg[usec]", 1.0) };
-        let mut lines = output.lines().skip_while(|line| !line.trim_start().starts_with("#bytes"));
-        let mut headings = lines.next().unwrap_or_default().split_whitespace().filter(|&word| word != "BW");
-        let column =
-            headings.position(|word| word == heading).with_context(|| format!("it has no column {heading}"))?;
+        let (heading, scale) = if self.is_bandwidth() {
+            ("average[Gb/sec]", 1.0 / 8.0)
+        } else {
+            ("t_avg[usec]", 1.0)
+        };
+        let mut lines = output
+            .lines()
+            .skip_while(|line| !line.trim_start().starts_with("#bytes"));
+        let mut headings = lines
+            .next()
+            .unwrap_or_default()
+            .split_whitespace()
+            .filter(|&word| word != "BW");
+        let column = headings
+            .position(|word| word == heading)
+            .with_context(|| format!("it has no column {heading}"))?;
         let row = |line: &str| {
             let cells = Vec::from_iter(line.split_whitespace());
-            Some((cells.first()?.parse().ok()?, cells.get(column)?.parse::<f64>().ok()? * scale))
+            Some((
+                cells.first()?.parse().ok()?,
+                cells.get(column)?.parse::<f64>().ok()? * scale,
+            ))
         };
         let rows: Vec<(u64, f64)> = lines.filter_map(row).collect();
-        ensure!(!rows.is_empty() && rows.iter().all(|row| row.1.is_normal()), "it has no figure");
+        ensure!(
+            !rows.is_empty() && rows.iter().all(|row| row.1.is_normal()),
+            "it has no figure"
+        );
         Ok(rows)
     }
 }

@@ -66,7 +66,11 @@ pub struct Page {
 
 impl Section {
     fn new(title: &'static str, notes: impl IntoIterator<Item = String>) -> Self {
-        Self { title, notes: notes.into_iter().take(MOST_ROWS).collect(), ..Self::default() }
+        Self {
+            title,
+            notes: notes.into_iter().take(MOST_ROWS).collect(),
+            ..Self::default()
+        }
     }
 
     fn with_table<const N: usize>(
@@ -76,15 +80,24 @@ impl Section {
         rows: impl IntoIterator<Item = (Tone, [String; N])>,
     ) -> Self {
         let mut rows = rows.into_iter().map(|(tone, cells)| (tone, cells.to_vec()));
-        self.table =
-            Table { header: header.to_vec(), rows: rows.by_ref().take(MOST_ROWS).collect(), numbers: numbers.to_vec() };
-        self.notes
-            .extend(Some(rows.count()).filter(|&more| more > 0).map(|more| format!("{more} more rows are left out.")));
+        self.table = Table {
+            header: header.to_vec(),
+            rows: rows.by_ref().take(MOST_ROWS).collect(),
+            numbers: numbers.to_vec(),
+        };
+        self.notes.extend(
+            Some(rows.count())
+                .filter(|&more| more > 0)
+                .map(|more| format!("{more} more rows are left out.")),
+        );
         self
     }
 
     fn is_empty(&self) -> bool {
-        self.notes.is_empty() && self.charts.is_empty() && self.heatmaps.is_empty() && self.table.rows.is_empty()
+        self.notes.is_empty()
+            && self.charts.is_empty()
+            && self.heatmaps.is_empty()
+            && self.table.rows.is_empty()
     }
 }
 
@@ -95,8 +108,13 @@ fn counted(count: usize, thing: &str) -> String {
 fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Vec<Line> {
     let mut lines = Vec::new();
     if let Some(rulings) = rulings {
-        let [passed, open, failed] = [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail]
-            .map(|kind| rulings.iter().filter(|ruling| ruling.verdict == kind).count());
+        let [passed, open, failed] =
+            [Verdict::Pass, Verdict::Inconclusive, Verdict::Fail].map(|kind| {
+                rulings
+                    .iter()
+                    .filter(|ruling| ruling.verdict == kind)
+                    .count()
+            });
         let (tone, word) = if failed > 0 {
             (Tone::Bad, "failed")
         } else if open > 0 {
@@ -104,73 +122,161 @@ fn headlines(run: &Run, score: Option<&Score>, rulings: Option<&[Ruling]>) -> Ve
         } else {
             (Tone::Good, "passed")
         };
-        lines.push((tone, format!("Acceptance {word}: {passed} pass, {failed} fail, {open} inconclusive")));
+        lines.push((
+            tone,
+            format!("Acceptance {word}: {passed} pass, {failed} fail, {open} inconclusive"),
+        ));
     }
-    let label = if peak_reasons(run).is_empty() { "base" } else { "peak" };
+    let label = if peak_reasons(run).is_empty() {
+        "base"
+    } else {
+        "peak"
+    };
     lines.extend(score.map(|score| match score.value {
         None => (Tone::Bad, format!("No valid score: {}", score.flaws[0])),
         Some(value) => {
             let doubts = [
-                score.is_estimate().then_some(", an estimate from fewer than 3 runs"),
+                score
+                    .is_estimate()
+                    .then_some(", an estimate from fewer than 3 runs"),
                 (!score.cautions.is_empty()).then_some(", with cautions"),
             ];
-            let tone = if doubts == [None; 2] { Tone::Plain } else { Tone::Doubt };
-            (tone, format!("Score {} ({label}){}", digits(value, 3), String::from_iter(doubts.into_iter().flatten())))
+            let tone = if doubts == [None; 2] {
+                Tone::Plain
+            } else {
+                Tone::Doubt
+            };
+            (
+                tone,
+                format!(
+                    "Score {} ({label}){}",
+                    digits(value, 3),
+                    String::from_iter(doubts.into_iter().flatten())
+                ),
+            )
         }
     }));
     lines.push(match &run.verdict.suspects[..] {
-        [] if run.verdict.compared == 0 => {
-            (Tone::Plain, "No suspects, though no part was compared with its peers".to_owned())
-        }
-        [] if run.verdict.kinds > 1 => {
-            (Tone::Doubt, format!("No suspects, if there are {} kinds of node", run.verdict.kinds))
-        }
+        [] if run.verdict.compared == 0 => (
+            Tone::Plain,
+            "No suspects, though no part was compared with its peers".to_owned(),
+        ),
+        [] if run.verdict.kinds > 1 => (
+            Tone::Doubt,
+            format!(
+                "No suspects, if there are {} kinds of node",
+                run.verdict.kinds
+            ),
+        ),
         [] => (Tone::Good, "No suspects".to_owned()),
         all => {
-            let names = Vec::from_iter(all.iter().take(4).map(|suspect| format!("{} {}", suspect.kind, suspect.name)))
-                .join(", ");
+            let names = Vec::from_iter(
+                all.iter()
+                    .take(4)
+                    .map(|suspect| format!("{} {}", suspect.kind, suspect.name)),
+            )
+            .join(", ");
             (
                 Tone::Bad,
-                format!("{}: {names}{}", counted(all.len(), "suspect"), if all.len() > 4 { " and more" } else { "" }),
+                format!(
+                    "{}: {names}{}",
+                    counted(all.len(), "suspect"),
+                    if all.len() > 4 { " and more" } else { "" }
+                ),
             )
         }
     });
     lines.push(match run.failures.len() {
         0 if run.figures.is_empty() => (Tone::Doubt, "Nothing was measured".to_owned()),
-        0 if run.gaps().next().is_some() => {
-            (Tone::Doubt, "Every check passed, but some nodes skipped a benchmark".to_owned())
-        }
-        0 if run.records.iter().any(|found| !found.record.warnings.is_empty()) => {
-            (Tone::Plain, "Every check passed; see the warnings at the end".to_owned())
+        0 if run.gaps().next().is_some() => (
+            Tone::Doubt,
+            "Every check passed, but some nodes skipped a benchmark".to_owned(),
+        ),
+        0 if run
+            .records
+            .iter()
+            .any(|found| !found.record.warnings.is_empty()) =>
+        {
+            (
+                Tone::Plain,
+                "Every check passed; see the warnings at the end".to_owned(),
+            )
         }
         0 => (Tone::Good, "Every check passed".to_owned()),
-        count => (Tone::Bad, format!("{}: {:.90}", counted(count, "failure"), run.failures[0].text)),
+        count => (
+            Tone::Bad,
+            format!(
+                "{}: {:.90}",
+                counted(count, "failure"),
+                run.failures[0].text
+            ),
+        ),
     });
-    lines.into_iter().map(|(tone, text)| Line { text, tone }).collect()
+    lines
+        .into_iter()
+        .map(|(tone, text)| Line { text, tone })
+        .collect()
 }
 
-pub fn build(run: &Run, reference: Option<(&Run, &Score)>, rulings: Option<&[Ruling]>) -> Result<Page> {
-    let changes = reference.map(|(reference, _)| crate::compare::changes(run, reference)).unwrap_or_default();
-    let mut sections =
-        vec![tables::suspects(run), Section::new("Failures", run.failures.iter().map(|failure| failure.text.clone()))];
+pub fn build(
+    run: &Run,
+    reference: Option<(&Run, &Score)>,
+    rulings: Option<&[Ruling]>,
+) -> Result<Page> {
+    let changes = reference
+        .map(|(reference, _)| crate::compare::changes(run, reference))
+        .unwrap_or_default();
+    let mut sections = vec![
+        tables::suspects(run),
+        Section::new(
+            "Failures",
+            run.failures.iter().map(|failure| failure.text.clone()),
+        ),
+    ];
     sections.extend(
         rulings
             .map(tables::acceptance)
             .into_iter()
             .chain(reference.map(|(reference, score)| tables::score(run, reference, score))),
     );
-    sections.extend([charts::against_size(run)?, charts::tails(run)?, charts::heatmaps(run)?, charts::fleet(run)?]);
+    sections.extend([
+        charts::against_size(run)?,
+        charts::tails(run)?,
+        charts::heatmaps(run)?,
+        charts::fleet(run)?,
+    ]);
     if let Some((reference, _)) = reference {
-        sections.push(Section { charts: charts::changes(&changes)?, ..tables::changes(&changes) });
+        sections.push(Section {
+            charts: charts::changes(&changes)?,
+            ..tables::changes(&changes)
+        });
         sections.push(tables::differences(run, reference));
     }
-    sections.extend([tables::disclosure(run), tables::figures(run), tables::remarks(run)]);
+    sections.extend([
+        tables::disclosure(run),
+        tables::figures(run),
+        tables::remarks(run),
+    ]);
     sections.retain(|section| !section.is_empty());
 
-    let started = run.records.iter().map(|found| &found.record.job.started).filter(|time| !time.is_empty()).min();
-    let started = started.map(|time| format!(", begun {time}")).unwrap_or_default();
-    let label = if peak_reasons(run).is_empty() { "base" } else { "peak" };
-    let subtitle = format!("{}, a {label} run{started}", counted(run.hosts.len(), "node"));
+    let started = run
+        .records
+        .iter()
+        .map(|found| &found.record.job.started)
+        .filter(|time| !time.is_empty())
+        .min();
+    let started = started
+        .map(|time| format!(", begun {time}"))
+        .unwrap_or_default();
+    let label = if peak_reasons(run).is_empty() {
+        "base"
+    } else {
+        "peak"
+    };
+    let subtitle = format!(
+        "{}, a {label} run{started}",
+        counted(run.hosts.len(), "node")
+    );
     Ok(Page {
         name: run.name.clone(),
         subtitle,
@@ -190,13 +296,26 @@ impl Page {
     }
 
     pub fn text(&self) -> Result<String> {
-        let mut lines = vec![format!("Shakedown report: {}", self.name), self.subtitle.clone(), String::new()];
+        let mut lines = vec![
+            format!("Shakedown report: {}", self.name),
+            self.subtitle.clone(),
+            String::new(),
+        ];
         lines.extend(self.headlines.iter().map(|line| line.text.clone()));
-        for Section { title, notes, table, .. } in
-            self.sections.iter().filter(|section| !section.notes.is_empty() || !section.table.rows.is_empty())
+        for Section {
+            title,
+            notes,
+            table,
+            ..
+        } in self
+            .sections
+            .iter()
+            .filter(|section| !section.notes.is_empty() || !section.table.rows.is_empty())
         {
             lines.extend(
-                [String::new(), (*title).to_owned(), "-".repeat(title.len())].into_iter().chain(notes.iter().cloned()),
+                [String::new(), (*title).to_owned(), "-".repeat(title.len())]
+                    .into_iter()
+                    .chain(notes.iter().cloned()),
             );
             let header = Vec::from_iter(table.header.iter().map(|&name| name.to_owned()));
             let rows = Vec::from_iter(
@@ -205,10 +324,12 @@ impl Page {
                     .filter(|_| !table.rows.is_empty())
                     .chain(table.rows.iter().map(|(_, cells)| cells)),
             );
-            let widths = Vec::from_iter(
-                (0..header.len())
-                    .map(|column| rows.iter().map(|row| row[column].chars().count().min(72)).max().unwrap_or(0)),
-            );
+            let widths = Vec::from_iter((0..header.len()).map(|column| {
+                rows.iter()
+                    .map(|row| row[column].chars().count().min(72))
+                    .max()
+                    .unwrap_or(0)
+            }));
             let cell = |(column, text): (usize, &String)| {
                 if table.numbers.contains(&column) {
                     format!("{text:>0$}", widths[column])
@@ -216,12 +337,17 @@ impl Page {
                     format!("{text:0$}", widths[column])
                 }
             };
-            lines.extend(
-                rows.iter()
-                    .map(|row| Vec::from_iter(row.iter().enumerate().map(cell)).join("  ").trim_end().to_owned()),
-            );
+            lines.extend(rows.iter().map(|row| {
+                Vec::from_iter(row.iter().enumerate().map(cell))
+                    .join("  ")
+                    .trim_end()
+                    .to_owned()
+            }));
         }
         // A name must not be able to move a terminal's cursor.
-        Ok(lines.iter().map(|line| line.replace(char::is_control, " ") + "\n").collect())
+        Ok(lines
+            .iter()
+            .map(|line| line.replace(char::is_control, " ") + "\n")
+            .collect())
     }
 }

@@ -18,13 +18,20 @@ pub struct Flags {
     #[arg(long)]
     mps: bool,
     /// The program and its arguments
-    #[arg(value_name = "PROGRAM", trailing_var_arg = true, required_unless_present = "dry_run")]
+    #[arg(
+        value_name = "PROGRAM",
+        trailing_var_arg = true,
+        required_unless_present = "dry_run"
+    )]
     command: Vec<OsString>,
 }
 
 /// A variable's value, unless it is unset or blank.
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 fn warn(message: impl std::fmt::Display) {
@@ -32,17 +39,32 @@ fn warn(message: impl std::fmt::Display) {
 }
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
-    let plan = plan::plan(&hardware::Sysfs::here(), rank::LocalRank::find()?, flags.mps)?;
+    let plan = plan::plan(
+        &hardware::Sysfs::here(),
+        rank::LocalRank::find()?,
+        flags.mps,
+    )?;
     if flags.dry_run {
-        print!("{}", String::from_iter(plan.variables.iter().map(|(name, value)| format!("{name}={value}\n"))));
+        print!(
+            "{}",
+            String::from_iter(
+                plan.variables
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}\n"))
+            )
+        );
         return Ok(ExitCode::SUCCESS);
     }
     // The daemon serves every rank, so it starts before this one is bound.
     let daemon = flags.mps.then(mps::Daemon::join).transpose()?;
     if let Some(node) = &plan.numa_node {
-        hardware::bind_cpus(&node.cpus).with_context(|| format!("cannot bind to the CPUs of NUMA node {}", node.id))?;
+        hardware::bind_cpus(&node.cpus)
+            .with_context(|| format!("cannot bind to the CPUs of NUMA node {}", node.id))?;
         if let Err(error) = hardware::prefer_memory(node.id) {
-            warn(format_args!("memory is not bound to NUMA node {}: {error}", node.id));
+            warn(format_args!(
+                "memory is not bound to NUMA node {}: {error}",
+                node.id
+            ));
         }
     }
     let mut command = Command::new(&flags.command[0]);

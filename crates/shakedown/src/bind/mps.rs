@@ -26,15 +26,26 @@ pub struct Daemon {
 
 impl Daemon {
     pub fn join() -> Result<Self> {
-        let job = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(variable).unwrap_or_default();
-        let folder = std::env::temp_dir().join(format!("shakedown-mps-{}-{job}", getuid().as_raw()));
+        let job = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"]
+            .into_iter()
+            .find_map(variable)
+            .unwrap_or_default();
+        let folder =
+            std::env::temp_dir().join(format!("shakedown-mps-{}-{job}", getuid().as_raw()));
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&folder)
             .with_context(|| format!("cannot make {}", folder.display()))?;
-        ensure!(folder.symlink_metadata()?.uid() == getuid().as_raw(), "{} is another user's", folder.display());
-        let (gate, users) = (File::create(folder.join("gate"))?, File::create(folder.join("users"))?);
+        ensure!(
+            folder.symlink_metadata()?.uid() == getuid().as_raw(),
+            "{} is another user's",
+            folder.display()
+        );
+        let (gate, users) = (
+            File::create(folder.join("gate"))?,
+            File::create(folder.join("users"))?,
+        );
         gate.lock()?;
         if users.try_lock().is_ok() {
             let started = control(&folder)
@@ -42,11 +53,18 @@ impl Daemon {
                 .stdin(Stdio::null())
                 .status()
                 .with_context(|| format!("--mps: cannot run {CONTROL}"))?;
-            ensure!(started.success(), "--mps: {CONTROL} -d failed with {started}");
+            ensure!(
+                started.success(),
+                "--mps: {CONTROL} -d failed with {started}"
+            );
         }
         users.lock_shared()?;
         gate.unlock()?;
-        Ok(Self { folder, gate, users })
+        Ok(Self {
+            folder,
+            gate,
+            users,
+        })
     }
 
     /// Runs the program, and passes signals on to it so as to outlive it.
@@ -56,10 +74,17 @@ impl Daemon {
         loop {
             if let Some(status) = child.try_wait()? {
                 return Ok(ExitCode::from(
-                    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+                    status
+                        .code()
+                        .or(status.signal().map(|signal| 128 + signal))
+                        .unwrap_or(1) as u8,
                 ));
             }
-            for signal in signals.wait().filter(|&signal| signal != SIGCHLD).filter_map(Signal::from_named_raw) {
+            for signal in signals
+                .wait()
+                .filter(|&signal| signal != SIGCHLD)
+                .filter_map(Signal::from_named_raw)
+            {
                 let _ = kill_process(Pid::from_child(&child), signal);
             }
         }
@@ -70,7 +95,10 @@ impl Daemon {
         self.users.unlock()?;
         if self.users.try_lock().is_ok() {
             let mut child = control(&self.folder).stdin(Stdio::piped()).spawn()?;
-            child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(b"quit\n"))?;
+            child
+                .stdin
+                .take()
+                .map_or(Ok(()), |mut stdin| stdin.write_all(b"quit\n"))?;
             child.wait()?;
             self.users.unlock()?;
         }

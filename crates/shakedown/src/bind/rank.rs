@@ -21,15 +21,29 @@ pub struct LocalRank {
 impl LocalRank {
     /// With no launcher, the only rank.
     pub fn find() -> Result<Self> {
-        let Some([rank, size]) = LAUNCHERS.into_iter().find(|[rank, _]| variable(rank).is_some()) else {
-            return Ok(Self { rank: 0, size: Some(1) });
+        let Some([rank, size]) = LAUNCHERS
+            .into_iter()
+            .find(|[rank, _]| variable(rank).is_some())
+        else {
+            return Ok(Self {
+                rank: 0,
+                size: Some(1),
+            });
         };
         let number = |name: &str| {
-            variable(name).map(|text| text.parse::<u32>().with_context(|| format!("{name}={text} is not a count")))
+            variable(name).map(|text| {
+                text.parse::<u32>()
+                    .with_context(|| format!("{name}={text} is not a count"))
+            })
         };
-        let step = (rank == "SLURM_LOCALID").then(tasks_of_slurm_step).flatten();
+        let step = (rank == "SLURM_LOCALID")
+            .then(tasks_of_slurm_step)
+            .flatten();
         let size = step.map(Ok).or_else(|| number(size)).transpose()?;
-        Ok(Self { rank: number(rank).transpose()?.unwrap_or(0) as usize, size: size.map(|size| size as usize) })
+        Ok(Self {
+            rank: number(rank).transpose()?.unwrap_or(0) as usize,
+            size: size.map(|size| size as usize),
+        })
     }
 
     /// Which of so many GPUs, or other places, is this rank's. With more ranks than places, consecutive ranks share.
@@ -49,7 +63,10 @@ impl LocalRank {
 fn tasks_of_slurm_step() -> Option<u32> {
     let mut before: usize = variable("SLURM_NODEID")?.parse().ok()?;
     for item in variable("SLURM_STEP_TASKS_PER_NODE")?.split(',') {
-        let (tasks, nodes) = item.trim_end_matches(')').split_once("(x").unwrap_or((item, "1"));
+        let (tasks, nodes) = item
+            .trim_end_matches(')')
+            .split_once("(x")
+            .unwrap_or((item, "1"));
         match before.checked_sub(nodes.parse().ok()?) {
             Some(left) => before = left,
             None => return tasks.parse().ok(),

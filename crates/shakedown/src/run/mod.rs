@@ -81,13 +81,20 @@ fn site<'a>(
     infos: impl Iterator<Item = &'a NodeInfo> + Clone,
 ) -> Site {
     let mpirun = infos.clone().find_map(|info| info.mpirun.clone());
-    let plugin = mpirun.as_ref().map(|mpirun| if mpirun.is_open_mpi() { "pmix" } else { "pmi2" }.to_owned());
+    let plugin = mpirun
+        .as_ref()
+        .map(|mpirun| if mpirun.is_open_mpi() { "pmix" } else { "pmi2" }.to_owned());
     let plugin = std::env::var("SLURM_MPI_TYPE").ok().or(plugin);
     Site {
         hosts: request.hosts.clone(),
         cores: infos.map(|info| info.allowed_cores).min().unwrap_or(1),
         mpirun,
-        srun: in_allocation.then(|| plugin.iter().map(|plugin| format!("--mpi={plugin}")).collect()),
+        srun: in_allocation.then(|| {
+            plugin
+                .iter()
+                .map(|plugin| format!("--mpi={plugin}"))
+                .collect()
+        }),
         inherited: suite::fleet::inherited(),
         topology: request.topology.clone(),
         allow_raw_writes: flags.allow_raw_writes,
@@ -100,7 +107,9 @@ fn programs(steps: &[Step]) -> Vec<&'static str> {
         Known::Program(program) if step.skip.is_none() => Some(program.command[0]),
         _ => None,
     };
-    Vec::from_iter(std::collections::BTreeSet::from_iter(steps.iter().filter_map(program)))
+    Vec::from_iter(std::collections::BTreeSet::from_iter(
+        steps.iter().filter_map(program),
+    ))
 }
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
@@ -108,11 +117,17 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     let (request, path) = request::gather(flags, allocation.as_ref())?;
     let by_srun = allocation.is_some_and(|allocation| allocation.holds(&request.hosts));
     let config = Config::read(&request.config)?;
-    config.warnings.iter().for_each(|warning| eprintln!("shakedown: warning: {warning}"));
+    config
+        .warnings
+        .iter()
+        .for_each(|warning| eprintln!("shakedown: warning: {warning}"));
 
     // Planning as if the nodes were like this machine finds every refusal before anything runs.
     let here = NodeInfo::here();
-    let assumed = Site { cores: here.allowed_cores.max(2), ..site(flags, &request, by_srun, [&here].into_iter()) };
+    let assumed = Site {
+        cores: here.allowed_cores.max(2),
+        ..site(flags, &request, by_srun, [&here].into_iter())
+    };
     let steps = plan(&config, &assumed)?;
     let sruns: usize = steps.iter().map(Step::tasks_in_all).sum();
     if by_srun && sruns > USUAL_MAX_STEP_COUNT {
@@ -121,9 +136,14 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         );
     }
     if flags.dry_run {
-        let (mut out, programs) = (std::io::BufWriter::new(std::io::stdout()), suite::agent::programs_folder()?);
+        let (mut out, programs) = (
+            std::io::BufWriter::new(std::io::stdout()),
+            suite::agent::programs_folder()?,
+        );
         let here = Some(&here).filter(|_| request.hosts.iter().all(|host| host.is_local));
-        let _ = steps.iter().try_for_each(|step| step.print(&mut out, here, &programs));
+        let _ = steps
+            .iter()
+            .try_for_each(|step| step.print(&mut out, here, &programs));
         return Ok(ExitCode::SUCCESS);
     }
 
@@ -133,8 +153,17 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
-    let folder = if flags.resume { Folder::open(&path) } else { Folder::create(&path, &request) }?;
-    let mut fleet = Fleet::new(request.hosts.clone(), by_srun, flags.max_parallel.into(), stop)?;
+    let folder = if flags.resume {
+        Folder::open(&path)
+    } else {
+        Folder::create(&path, &request)
+    }?;
+    let mut fleet = Fleet::new(
+        request.hosts.clone(),
+        by_srun,
+        flags.max_parallel.into(),
+        stop,
+    )?;
     fleet.survey(&programs(&steps), &flags.copy_to)?;
     let site = site(flags, &request, by_srun, fleet.infos.iter().flatten());
     let execution = Execution {
@@ -144,7 +173,10 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         monitor: config.monitor,
         timeout: flags.timeout.into(),
     };
-    let resume = format!("`shakedown run --resume --output-dir {}` goes on", path.display());
+    let resume = format!(
+        "`shakedown run --resume --output-dir {}` goes on",
+        path.display()
+    );
     execution
         .run(&plan(&config, &site)?)
         .with_context(|| format!("the run stopped; finished results are kept, and {resume}"))?;
@@ -156,9 +188,21 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     }
     folder.finish()?;
     let tolerance = flags.strictness.tolerance;
-    let report::Written { verdict, .. } =
-        report::write(&path, &report::Options { reference: None, accept: None, disclosure: None, tolerance })?;
-    crate::print(format_args!("The report is {}\n", path.join("report.html").display()));
+    let report::Written { verdict, .. } = report::write(
+        &path,
+        &report::Options {
+            reference: None,
+            accept: None,
+            disclosure: None,
+            tolerance,
+        },
+    )?;
+    crate::print(format_args!(
+        "The report is {}\n",
+        path.join("report.html").display()
+    ));
     crate::print(format_args!("\n{verdict}"));
-    Ok(ExitCode::from(u8::from(has_failures || (flags.strictness.strict && !verdict.is_clean()))))
+    Ok(ExitCode::from(u8::from(
+        has_failures || (flags.strictness.strict && !verdict.is_clean()),
+    )))
 }

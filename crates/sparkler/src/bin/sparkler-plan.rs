@@ -30,12 +30,24 @@ struct Flags {
 fn main() {
     let flags = Flags::parse();
     let problem = flags.sizes.problem(flags.ranks, None);
-    if let Some(cores) = flags.cores.filter(|_| !(flags.gpu_if_any && gpu::Gpus::find().is_ok())) {
-        let condition = if flags.gpu_if_any { "without GPUs " } else { "" };
-        let each =
-            bitgemm::bytes_needed(problem.rows() as u64, problem.fields as u64, cores.div_ceil(flags.ranks) as u64);
-        let (needed, available) =
-            (each * flags.ranks.div_ceil(flags.nodes) as u128, harness::available_memory().into());
+    if let Some(cores) = flags
+        .cores
+        .filter(|_| !(flags.gpu_if_any && gpu::Gpus::find().is_ok()))
+    {
+        let condition = if flags.gpu_if_any {
+            "without GPUs "
+        } else {
+            ""
+        };
+        let each = bitgemm::bytes_needed(
+            problem.rows() as u64,
+            problem.fields as u64,
+            cores.div_ceil(flags.ranks) as u64,
+        );
+        let (needed, available) = (
+            each * flags.ranks.div_ceil(flags.nodes) as u128,
+            harness::available_memory().into(),
+        );
         if needed > available {
             let (needed, available) = (gibibytes(needed), gibibytes(available));
             eprintln!(
@@ -48,12 +60,24 @@ fn main() {
             .fold(1.0, f64::max);
         // A step lasts as long as one product, whoever sits it out.
         let products = problem.iterations as f64 * problem.steps() as f64;
-        let seconds = products * problem.product_operations() / (of_one_core * cores as f64 / flags.ranks as f64);
+        let seconds = products * problem.product_operations()
+            / (of_one_core * cores as f64 / flags.ranks as f64);
         if seconds > LONG_SECONDS {
-            eprintln!("warning: {condition}this will take about {:.1} hours on {cores} cores", seconds / 3600.0);
+            eprintln!(
+                "warning: {condition}this will take about {:.1} hours on {cores} cores",
+                seconds / 3600.0
+            );
         } else if seconds > 60.0 {
-            eprintln!("{condition}this will take about {:.0} minutes on {cores} cores", seconds / 60.0);
+            eprintln!(
+                "{condition}this will take about {:.0} minutes on {cores} cores",
+                seconds / 60.0
+            );
         }
     }
-    println!("{}", (0..flags.ranks).map(|rank| problem.expected_hash(rank)).fold(0, u64::wrapping_add));
+    println!(
+        "{}",
+        (0..flags.ranks)
+            .map(|rank| problem.expected_hash(rank))
+            .fold(0, u64::wrapping_add)
+    );
 }

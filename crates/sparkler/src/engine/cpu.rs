@@ -17,7 +17,12 @@ pub struct CpuEngine {
 impl CpuEngine {
     /// Fails when the CPU lacks the kernel's instructions.
     pub fn new(kernel: Kernel, [rows, fields]: [usize; 2]) -> Result<Self> {
-        let lacking = || format!("this CPU lacks the instructions for --method {}", kernel.name());
+        let lacking = || {
+            format!(
+                "this CPU lacks the instructions for --method {}",
+                kernel.name()
+            )
+        };
         Ok(Self {
             multiplier: Multiplier::new(kernel).ok_or_else(lacking)?,
             panels: [Panel::new(rows, fields), Panel::new(rows, fields)],
@@ -29,8 +34,18 @@ impl CpuEngine {
     /// A kernel's operations a second, from a brief and verified trial on one thread. The kernels pay for packing
     /// differently, so it takes as many of the problem's `rows` as it can afford.
     pub fn trial_rate(kernel: Kernel, rows: usize) -> Result<f64> {
-        let size @ [rows, fields] = [rows.min(if kernel == Kernel::Portable { 256 } else { 2048 }), 15_360];
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().map_err(|error| error.to_string())?;
+        let size @ [rows, fields] = [
+            rows.min(if kernel == Kernel::Portable {
+                256
+            } else {
+                2048
+            }),
+            15_360,
+        ];
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(1)
+            .build()
+            .map_err(|error| error.to_string())?;
         let seconds = pool.install(|| super::time_dense(&mut Self::new(kernel, size)?, 1, 2))?;
         Ok(2.0 * (rows * rows * fields) as f64 / seconds)
     }
@@ -52,29 +67,43 @@ impl Engine for CpuEngine {
     }
 
     fn multiply(&mut self) -> Result<()> {
-        self.multiplier.multiply(&self.panels[0], &self.panels[1], &mut self.counts);
+        self.multiplier
+            .multiply(&self.panels[0], &self.panels[1], &mut self.counts);
         Ok(())
     }
 
     fn check(&mut self, step: &Step) -> Result<Checked> {
         let of_run = |(row, first_column, entries): (usize, usize, &[u32])| {
-            let expected = self.closed_form.row(step.first[0] + row, step.first[1] + first_column);
+            let expected = self
+                .closed_form
+                .row(step.first[0] + row, step.first[1] + first_column);
             let compared = (first_column..).zip(entries.iter().zip(expected));
-            let mut wrong =
-                compared.filter(|(_, (found, expected))| *found != expected).map(|(column, _)| [row, column]);
+            let mut wrong = compared
+                .filter(|(_, (found, expected))| *found != expected)
+                .map(|(column, _)| [row, column]);
             let first_wrong = wrong.next();
             let wrong = u64::from(first_wrong.is_some()) + wrong.count() as u64;
-            Checked { hash: step.hash(row, first_column, entries.iter().copied()), wrong, first_wrong }
+            Checked {
+                hash: step.hash(row, first_column, entries.iter().copied()),
+                wrong,
+                first_wrong,
+            }
         };
-        Ok(self.counts.runs().map(of_run).reduce(Checked::default, |a, b| Checked {
-            hash: a.hash.wrapping_add(b.hash),
-            wrong: a.wrong + b.wrong,
-            first_wrong: a.first_wrong.into_iter().chain(b.first_wrong).min(),
-        }))
+        Ok(self
+            .counts
+            .runs()
+            .map(of_run)
+            .reduce(Checked::default, |a, b| Checked {
+                hash: a.hash.wrapping_add(b.hash),
+                wrong: a.wrong + b.wrong,
+                first_wrong: a.first_wrong.into_iter().chain(b.first_wrong).min(),
+            }))
     }
 
     fn row(&self, row: usize) -> Result<Vec<f64>> {
-        Ok((0..self.counts.columns()).map(|column| self.counts.get(row, column).into()).collect())
+        Ok((0..self.counts.columns())
+            .map(|column| self.counts.get(row, column).into())
+            .collect())
     }
 }
 
@@ -85,7 +114,14 @@ mod tests {
 
     #[test]
     fn any_wrong_entry_is_found_and_so_is_a_product_that_never_ran() {
-        let (step, mut rng) = (Step { first: [450, 3], count: [65, 64], own: false }, StdRng::seed_from_u64(1));
+        let (step, mut rng) = (
+            Step {
+                first: [450, 3],
+                count: [65, 64],
+                own: false,
+            },
+            StdRng::seed_from_u64(1),
+        );
         let mut engine = CpuEngine::new(Kernel::Portable, [130, 1001]).unwrap();
         engine.generate(Side::Left, Content::Strides(450)).unwrap();
         engine.generate(Side::Right, Content::Strides(3)).unwrap();

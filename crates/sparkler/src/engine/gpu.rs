@@ -42,8 +42,15 @@ impl GpuMethod {
 
     /// Rows and fields with their padding of zeros, which is not counted as work.
     fn padded(self, [rows, fields]: [usize; 2]) -> [usize; 2] {
-        let [row_unit, field_unit] = if self == Self::B1 { [B1_TILE[1], 512] } else { [16, 128] };
-        [rows.next_multiple_of(row_unit), fields.next_multiple_of(field_unit)]
+        let [row_unit, field_unit] = if self == Self::B1 {
+            [B1_TILE[1], 512]
+        } else {
+            [16, 128]
+        };
+        [
+            rows.next_multiple_of(row_unit),
+            fields.next_multiple_of(field_unit),
+        ]
     }
 
     /// The bytes of both panels and of C.
@@ -63,7 +70,11 @@ pub struct GpuKernels {
 impl GpuKernels {
     /// Compiles them.
     pub fn new(gpu: Gpu) -> gpu::Result<Self> {
-        Ok(Self { panels: gpu.compile(PANELS_SOURCE)?, gpu, b1: Default::default() })
+        Ok(Self {
+            panels: gpu.compile(PANELS_SOURCE)?,
+            gpu,
+            b1: Default::default(),
+        })
     }
 
     /// Says why a method cannot give exact counts at this size on this device, if it cannot.
@@ -92,21 +103,40 @@ impl GpuKernels {
     pub fn engine(&self, method: GpuMethod, size: [usize; 2]) -> gpu::Result<GpuEngine> {
         self.admit(method, size)?;
         let (gpu, padded @ [rows, fields]) = (&self.gpu, method.padded(size));
-        let library =
-            |input, sum| gpu.gemm(Shape { m: rows, n: rows, k: fields }, Precision { input, sum, output: sum });
-        let product =
-            match method {
-                GpuMethod::Int8 => Product::Library(Box::new(library(Element::I8, Element::I32)?)),
-                GpuMethod::Fp16 => Product::Library(Box::new(library(Element::F16, Element::F32)?)),
-                GpuMethod::B1 => {
-                    let module = self.b1.get_or_init(|| gpu.compile(B1_SOURCE)).as_ref().map_err(Clone::clone)?;
-                    let blocks = (rows / B1_TILE[0] * (rows / B1_TILE[1])) as u32;
-                    Product::Own(module.kernel(
-                        c"multiply_b1",
-                        Launch { blocks, threads: B1_THREADS, shared_bytes: B1_SHARED_BYTES },
-                    )?)
-                }
-            };
+        let library = |input, sum| {
+            gpu.gemm(
+                Shape {
+                    m: rows,
+                    n: rows,
+                    k: fields,
+                },
+                Precision {
+                    input,
+                    sum,
+                    output: sum,
+                },
+            )
+        };
+        let product = match method {
+            GpuMethod::Int8 => Product::Library(Box::new(library(Element::I8, Element::I32)?)),
+            GpuMethod::Fp16 => Product::Library(Box::new(library(Element::F16, Element::F32)?)),
+            GpuMethod::B1 => {
+                let module = self
+                    .b1
+                    .get_or_init(|| gpu.compile(B1_SOURCE))
+                    .as_ref()
+                    .map_err(Clone::clone)?;
+                let blocks = (rows / B1_TILE[0] * (rows / B1_TILE[1])) as u32;
+                Product::Own(module.kernel(
+                    c"multiply_b1",
+                    Launch {
+                        blocks,
+                        threads: B1_THREADS,
+                        shared_bytes: B1_SHARED_BYTES,
+                    },
+                )?)
+            }
+        };
         let panel = || gpu.allocate(rows * fields * method.bits() / 8);
         Ok(GpuEngine {
             gpu: gpu.clone(),
@@ -154,12 +184,23 @@ impl Engine for GpuEngine {
             Content::Strides(first) => (0, first),
             Content::Random(seed) => (1, seed),
         };
-        let [bits, rows, fields, all_rows, all_fields, random, first] =
-            [self.method.bits(), self.size[0], self.size[1], self.padded[0], self.padded[1], random, first]
-                .map(Into::into);
+        let [bits, rows, fields, all_rows, all_fields, random, first] = [
+            self.method.bits(),
+            self.size[0],
+            self.size[1],
+            self.padded[0],
+            self.padded[1],
+            random,
+            first,
+        ]
+        .map(Into::into);
         let panel = (&self.panels[side as usize]).into();
         // SAFETY: the panel was allocated for the padded sizes and these bits.
-        unsafe { self.generate.launch([panel, bits, rows, fields, all_rows, all_fields, random, first])? };
+        unsafe {
+            self.generate.launch([
+                panel, bits, rows, fields, all_rows, all_fields, random, first,
+            ])?
+        };
         Ok(self.gpu.synchronize()?)
     }
 
@@ -175,7 +216,13 @@ impl Engine for GpuEngine {
             Product::Library(gemm) => gemm.run(right, left, &mut self.counts)?,
             // SAFETY: the panels and C have these sizes, which are whole tiles.
             Product::Own(kernel) => unsafe {
-                kernel.launch([left.into(), right.into(), (&self.counts).into(), rows.into(), (fields / 8).into()])?;
+                kernel.launch([
+                    left.into(),
+                    right.into(),
+                    (&self.counts).into(),
+                    rows.into(),
+                    (fields / 8).into(),
+                ])?;
             },
         }
         Ok(self.gpu.synchronize()?)
@@ -185,8 +232,10 @@ impl Engine for GpuEngine {
         let mut totals = [0, 0, u64::MAX];
         self.totals.write(&totals)?;
         let [counts, table, sums] = [&self.counts, &self.closed_form, &self.totals].map(Into::into);
-        let [floats, own] = [self.method == GpuMethod::Fp16, step.own].map(|flag| usize::from(flag).into());
-        let ([left, right], [rows_owned, columns_owned]) = (step.first.map(Into::into), step.count.map(Into::into));
+        let [floats, own] =
+            [self.method == GpuMethod::Fp16, step.own].map(|flag| usize::from(flag).into());
+        let ([left, right], [rows_owned, columns_owned]) =
+            (step.first.map(Into::into), step.count.map(Into::into));
         let (rows, pitch) = (self.size[0].into(), self.padded[0].into());
         // SAFETY: C has `pitch` rows of `pitch` entries, the table is whole, and there are three totals.
         unsafe {
@@ -206,13 +255,23 @@ impl Engine for GpuEngine {
         };
         self.totals.read(0, &mut totals)?;
         let [hash, wrong, first] = totals;
-        Ok(Checked { hash, wrong, first_wrong: (wrong > 0).then_some([(first >> 32) as usize, first as u32 as usize]) })
+        Ok(Checked {
+            hash,
+            wrong,
+            first_wrong: (wrong > 0).then_some([(first >> 32) as usize, first as u32 as usize]),
+        })
     }
 
     fn row(&self, row: usize) -> Result<Vec<f64>> {
         let mut entries = vec![0_u32; self.size[0]];
         self.counts.read(4 * row * self.padded[0], &mut entries)?;
-        let value = |bits| if self.method == GpuMethod::Fp16 { f32::from_bits(bits).into() } else { f64::from(bits) };
+        let value = |bits| {
+            if self.method == GpuMethod::Fp16 {
+                f32::from_bits(bits).into()
+            } else {
+                f64::from(bits)
+            }
+        };
         Ok(entries.into_iter().map(value).collect())
     }
 }
@@ -220,6 +279,15 @@ impl Engine for GpuEngine {
 #[cfg(test)]
 #[test]
 fn case_4_fits_half_of_a_16_gb_gpu() {
-    let problem = crate::Problem { vectors: 54_000, fields: 90_000, iterations: 1, ranks: 6 };
-    assert!(GpuMethod::ALL.iter().all(|method| method.bytes_needed([problem.rows(), problem.fields]) < 8_000_000_000));
+    let problem = crate::Problem {
+        vectors: 54_000,
+        fields: 90_000,
+        iterations: 1,
+        ranks: 6,
+    };
+    assert!(
+        GpuMethod::ALL
+            .iter()
+            .all(|method| method.bytes_needed([problem.rows(), problem.fields]) < 8_000_000_000)
+    );
 }

@@ -28,7 +28,10 @@ pub enum Method {
 impl Method {
     /// Every method, whether or not this machine runs it.
     pub fn all() -> impl Iterator<Item = Self> {
-        bitgemm::Kernel::ALL.map(Self::Cpu).into_iter().chain(GpuMethod::ALL.map(Self::Gpu))
+        bitgemm::Kernel::ALL
+            .map(Self::Cpu)
+            .into_iter()
+            .chain(GpuMethod::ALL.map(Self::Gpu))
     }
 
     /// The name that `--method` takes.
@@ -68,7 +71,8 @@ impl Content {
             }
             Self::Random(seed) => {
                 for (index, word) in words.iter_mut().enumerate() {
-                    let mixed = ((((seed + row) << 32) + index + 1) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                    let mixed = ((((seed + row) << 32) + index + 1) as u64)
+                        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
                     let mixed = (mixed ^ mixed >> 31).wrapping_mul(0xbf58_476d_1ce4_e5b9);
                     *word = mixed ^ mixed >> 29;
                 }
@@ -107,7 +111,8 @@ pub trait Engine {
 /// Multiplies random dense panels `repeats` times after a warm-up, and gives the mean seconds. Up to `rows_checked`
 /// rows of the result, spread over C, are compared with the portable kernel's.
 pub fn time_dense(engine: &mut dyn Engine, repeats: u32, rows_checked: usize) -> Result<f64> {
-    let ([rows, fields], left, right) = (engine.size(), Content::Random(1), Content::Random(1 << 31));
+    let ([rows, fields], left, right) =
+        (engine.size(), Content::Random(1), Content::Random(1 << 31));
     engine.generate(Side::Left, left)?;
     engine.generate(Side::Right, right)?;
     engine.multiply()?;
@@ -122,12 +127,19 @@ pub fn time_dense(engine: &mut dyn Engine, repeats: u32, rows_checked: usize) ->
     a.fill(|index, words| left.write_row(sample(index), words));
     b.fill(|row, words| right.write_row(row, words));
     let mut expected = bitgemm::Counts::new(count, rows);
-    bitgemm::Multiplier::new(bitgemm::Kernel::Portable).expect("it runs anywhere").multiply(&a, &b, &mut expected);
+    bitgemm::Multiplier::new(bitgemm::Kernel::Portable)
+        .expect("it runs anywhere")
+        .multiply(&a, &b, &mut expected);
     for index in 0..count {
         let found = engine.row(sample(index))?;
-        if let Some(column) = (0..rows).find(|&column| found[column] != f64::from(expected.get(index, column))) {
-            let (row, found, expected) = (sample(index), found[column], expected.get(index, column));
-            return Err(format!("on random panels, C[{row}][{column}] is {found}, not {expected}"));
+        if let Some(column) =
+            (0..rows).find(|&column| found[column] != f64::from(expected.get(index, column)))
+        {
+            let (row, found, expected) =
+                (sample(index), found[column], expected.get(index, column));
+            return Err(format!(
+                "on random panels, C[{row}][{column}] is {found}, not {expected}"
+            ));
         }
     }
     Ok(seconds)

@@ -24,9 +24,11 @@ impl Monitor {
 }
 
 fn sample(Sampling { duration, interval }: Sampling, stop: &Receiver<()>) -> Option<Vec<Fields>> {
-    let (mut system, mut networks, mut samples) = (System::new().ok()?, Networks::new().ok()?, Vec::new());
+    let (mut system, mut networks, mut samples) =
+        (System::new().ok()?, Networks::new().ok()?, Vec::new());
     let gpus = hardware::Telemetry::open();
-    let goes_on = |seconds| stop.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout);
+    let goes_on =
+        |seconds| stop.recv_timeout(Duration::from_secs(seconds)) == Err(RecvTimeoutError::Timeout);
     loop {
         system.refresh_cpu_usage();
         networks.refresh(true);
@@ -37,11 +39,17 @@ fn sample(Sampling { duration, interval }: Sampling, stop: &Receiver<()>) -> Opt
             system.refresh_cpu_usage();
             system.refresh_memory();
             networks.refresh(true);
-            let busy = system.cpus().iter().map(|cpu| f64::from(cpu.usage())).sum::<f64>();
-            let mut sample =
-                fields! {"time": record::now(), "cpu_usage": busy, "mem_used": system.used_memory() as f64 / MEBIBYTE};
+            let busy = system
+                .cpus()
+                .iter()
+                .map(|cpu| f64::from(cpu.usage()))
+                .sum::<f64>();
+            let mut sample = fields! {"time": record::now(), "cpu_usage": busy, "mem_used": system.used_memory() as f64 / MEBIBYTE};
             for (name, traffic) in &networks {
-                for (way, bytes) in [("receive", traffic.received()), ("transmit", traffic.transmitted())] {
+                for (way, bytes) in [
+                    ("receive", traffic.received()),
+                    ("transmit", traffic.transmitted()),
+                ] {
                     sample.insert(
                         format!("{}_{way}_bw", name.display()),
                         json!(bytes as f64 / MEBIBYTE / start.elapsed().as_secs_f64()),
@@ -49,7 +57,11 @@ fn sample(Sampling { duration, interval }: Sampling, stop: &Receiver<()>) -> Opt
                 }
             }
             for (index, gpu) in gpus.read().iter().enumerate() {
-                sample.extend(gpu.readings.iter().map(|(name, value)| (format!("gpu_{name}:{index}"), json!(value))));
+                sample.extend(
+                    gpu.readings
+                        .iter()
+                        .map(|(name, value)| (format!("gpu_{name}:{index}"), json!(value))),
+                );
             }
             samples.push(sample);
         }

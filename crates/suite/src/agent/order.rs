@@ -68,7 +68,8 @@ pub enum Word {
 
 impl Word {
     pub(super) fn resolve(&self, programs: &Path, inputs: &Path, outputs: &Path) -> OsString {
-        let joined = |before: &str, path: &Path| OsString::from_iter([before.as_ref(), path.as_os_str()]);
+        let joined =
+            |before: &str, path: &Path| OsString::from_iter([before.as_ref(), path.as_os_str()]);
         match self {
             Self::Text(text) => text.into(),
             Self::Program(name) => programs.join(name).into(),
@@ -90,7 +91,10 @@ impl Process {
             Word::Input { before, name } => format!("{before}$IN/{name}"),
             Word::Output { before, name } => format!("{before}$OUT/{name}"),
         };
-        let variables = self.environment.iter().map(|(name, value)| format!("{name}={}", quote(value)));
+        let variables = self
+            .environment
+            .iter()
+            .map(|(name, value)| format!("{name}={}", quote(value)));
         let prefix = Some(self.prefix.clone()).filter(|prefix| !prefix.is_empty());
         Vec::from_iter(variables.chain(prefix).chain(self.words.iter().map(word))).join(" ")
     }

@@ -11,8 +11,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use yaml::{Entry, Node, Place, Result};
 
-const BUILT_IN: [(&str, &str); 2] =
-    [("quick", include_str!("../../suites/quick.yaml")), ("acceptance", include_str!("../../suites/acceptance.yaml"))];
+const BUILT_IN: [(&str, &str); 2] = [
+    ("quick", include_str!("../../suites/quick.yaml")),
+    ("acceptance", include_str!("../../suites/acceptance.yaml")),
+];
 const FRAMEWORKS: [&str; 5] = ["none", "pytorch", "onnxruntime", "tf1", "tf2"];
 const MOST_SECONDS: i64 = 100_000_000;
 
@@ -32,16 +34,28 @@ pub struct Source {
 impl Source {
     /// Reads a file or, where there is none of that name, takes the built-in suite.
     pub fn read(name: &Path, overrides: Vec<String>) -> Result<Self> {
-        let built_in = BUILT_IN.iter().find(|(known, _)| name == *known && !name.is_file());
-        let text = built_in.map_or_else(|| getranks::text::read(name), |(_, text)| Ok((*text).to_owned()))?;
-        Ok(Self { name: name.to_owned(), text, overrides, directory: std::env::current_dir().unwrap_or_default() })
+        let built_in = BUILT_IN
+            .iter()
+            .find(|(known, _)| name == *known && !name.is_file());
+        let text = built_in.map_or_else(
+            || getranks::text::read(name),
+            |(_, text)| Ok((*text).to_owned()),
+        )?;
+        Ok(Self {
+            name: name.to_owned(),
+            text,
+            overrides,
+            directory: std::env::current_dir().unwrap_or_default(),
+        })
     }
 
     fn document(&self) -> Result<Node> {
         let mut document = Node::parse(&self.text, &self.name)?;
         for setting in &self.overrides {
             let place = Place::whole(format!("-C {setting}"));
-            let (path, value) = setting.split_once('=').ok_or_else(|| place.error("expected key=value"))?;
+            let (path, value) = setting
+                .split_once('=')
+                .ok_or_else(|| place.error("expected key=value"))?;
             let path = Vec::from_iter(path.split(['.', '[', ']']).filter(|key| !key.is_empty()));
             document.set(&path, Node::from_argument(value, &place)?)?;
         }
@@ -103,24 +117,37 @@ impl Config {
     pub fn read(source: &Source) -> Result<Self> {
         let document = source.document()?;
         let [_version, superbench] = document.keys(["version", "superbench"])?;
-        let superbench = superbench.ok_or_else(|| document.place.error("there is no `superbench` key"))?;
+        let superbench =
+            superbench.ok_or_else(|| document.place.error("there is no `superbench` key"))?;
         let [enable, monitor, _var, env, benchmarks] =
             superbench.keys(["enable", "monitor", "var", "env", "benchmarks"])?;
         let entries = benchmarks.map_or(Ok(&[][..]), Node::entries)?;
         let names = Vec::from_iter(entries.iter().map(|entry| entry.key.as_str()));
-        let chosen =
-            enable.map_or(&[][..], Node::items).iter().map(|name| name.choice("benchmark of this config", &names));
+        let chosen = enable
+            .map_or(&[][..], Node::items)
+            .iter()
+            .map(|name| name.choice("benchmark of this config", &names));
         let chosen = chosen.collect::<Result<Vec<_>>>()?;
 
         let (mut benchmarks, mut warnings) = (Vec::new(), Vec::new());
         for entry in entries {
             let mut own_warnings = Vec::new();
             let mut benchmark = Benchmark::read(entry, &mut own_warnings)?;
-            if if chosen.is_empty() { benchmark.enable != Some(false) } else { chosen.contains(&entry.key.as_str()) } {
+            if if chosen.is_empty() {
+                benchmark.enable != Some(false)
+            } else {
+                chosen.contains(&entry.key.as_str())
+            } {
                 benchmark.read_files(&source.directory)?;
-                benchmark.enable =
-                    benchmark.enable.filter(|_| chosen.is_empty()).or((!chosen.is_empty()).then_some(true));
-                warnings.extend(own_warnings.into_iter().filter(|_| benchmark.known.is_implemented()));
+                benchmark.enable = benchmark
+                    .enable
+                    .filter(|_| chosen.is_empty())
+                    .or((!chosen.is_empty()).then_some(true));
+                warnings.extend(
+                    own_warnings
+                        .into_iter()
+                        .filter(|_| benchmark.known.is_implemented()),
+                );
                 benchmarks.push(benchmark);
             }
         }
@@ -139,9 +166,15 @@ impl Config {
 }
 
 fn sampling(monitor: &Node) -> Result<Option<Sampling>> {
-    let [enable, duration, interval] = monitor.keys(["enable", "sample_duration", "sample_interval"])?;
-    let seconds = |node: Option<&Node>, default| node.map_or(Ok(default), |node| node.integer(1..=MOST_SECONDS));
-    let sampling = Sampling { duration: seconds(duration, 10)? as u64, interval: seconds(interval, 1)? as u64 };
+    let [enable, duration, interval] =
+        monitor.keys(["enable", "sample_duration", "sample_interval"])?;
+    let seconds = |node: Option<&Node>, default| {
+        node.map_or(Ok(default), |node| node.integer(1..=MOST_SECONDS))
+    };
+    let sampling = Sampling {
+        duration: seconds(duration, 10)? as u64,
+        interval: seconds(interval, 1)? as u64,
+    };
     Ok(enable.map_or(Ok(false), Node::boolean)?.then_some(sampling))
 }
 
@@ -151,12 +184,22 @@ impl Benchmark {
         if key.len() > 80 || key.contains(|c: char| c == '/' || c.is_control()) {
             return Err(place.error("a benchmark's name has at most 80 bytes, and no slash"));
         }
-        let [enable, modes, frameworks, models, parameters, timeout] =
-            node.keys(["enable", "modes", "frameworks", "models", "parameters", "timeout"])?;
-        let choices = |list: Option<&Node>, kind: &str, known: &[&'static str]| -> Result<Vec<&'static str>> {
+        let [enable, modes, frameworks, models, parameters, timeout] = node.keys([
+            "enable",
+            "modes",
+            "frameworks",
+            "models",
+            "parameters",
+            "timeout",
+        ])?;
+        let choices = |list: Option<&Node>,
+                       kind: &str,
+                       known: &[&'static str]|
+         -> Result<Vec<&'static str>> {
             let mut chosen = Vec::new();
             for item in list.map_or(&[][..], Node::items) {
-                chosen.extend(Some(item.choice(kind, known)?).filter(|name| !chosen.contains(name)));
+                chosen
+                    .extend(Some(item.choice(kind, known)?).filter(|name| !chosen.contains(name)));
             }
             Ok(chosen)
         };
@@ -165,7 +208,11 @@ impl Benchmark {
         if frameworks.is_empty() {
             frameworks.push(if has_models { "pytorch" } else { "none" });
         }
-        let models = choices(models, "model", &[nodebench::MODELS, &FOREIGN_MODELS].concat())?;
+        let models = choices(
+            models,
+            "model",
+            &[nodebench::MODELS, &FOREIGN_MODELS].concat(),
+        )?;
         if has_models == models.is_empty() {
             return Err(place.error(if has_models {
                 "it has no `models`"
@@ -183,16 +230,29 @@ impl Benchmark {
         };
         for given in settings.given() {
             let name = given.parameter.name;
-            let is_timed =
-                matches!(known, Known::Program(program) if !program.threaded) || known.name() == "cpu-stream";
+            let is_timed = matches!(known, Known::Program(program) if !program.threaded)
+                || known.name() == "cpu-stream";
             if given.parameter.is_ignored {
-                warnings.push(given.place.error(format!("{name} has no effect: {}", given.parameter.help)).to_string());
+                warnings.push(
+                    given
+                        .place
+                        .error(format!("{name} has no effect: {}", given.parameter.help))
+                        .to_string(),
+                );
             } else if name == "duration" && given.value != 0 && !is_timed && !has_models {
-                warnings.push(given.place.error(format!("duration has no effect on {}", known.name())).to_string());
+                warnings.push(
+                    given
+                        .place
+                        .error(format!("duration has no effect on {}", known.name()))
+                        .to_string(),
+                );
             }
         }
 
-        let modes = modes.map_or(&[][..], Node::items).iter().map(|mode| Mode::read(mode, known, warnings));
+        let modes = modes
+            .map_or(&[][..], Node::items)
+            .iter()
+            .map(|mode| Mode::read(mode, known, warnings));
         let mut modes = modes.collect::<Result<Vec<_>>>()?;
         if modes.is_empty() {
             modes.push(Mode::default_for(known, place));
@@ -207,19 +267,36 @@ impl Benchmark {
             models,
             settings,
             files: BTreeMap::new(),
-            timeout: timeout.map(|node| node.integer(1..=MOST_SECONDS)).transpose()?.map(|seconds| seconds as u64),
+            timeout: timeout
+                .map(|node| node.integer(1..=MOST_SECONDS))
+                .transpose()?
+                .map(|seconds| seconds as u64),
         })
     }
 
     fn read_files(&mut self, directory: &Path) -> Result<()> {
         let read = |path: &str, place: &Place| {
-            getranks::text::read(&directory.join(path)).map_err(|error| place.error(error.to_string()))
+            getranks::text::read(&directory.join(path))
+                .map_err(|error| place.error(error.to_string()))
         };
-        for given in self.settings.given().iter().filter(|given| given.parameter.kind == Kind::File) {
-            self.files.insert(given.parameter.name, read(given.value.as_str().unwrap_or_default(), &given.place)?);
+        for given in self
+            .settings
+            .given()
+            .iter()
+            .filter(|given| given.parameter.kind == Kind::File)
+        {
+            self.files.insert(
+                given.parameter.name,
+                read(given.value.as_str().unwrap_or_default(), &given.place)?,
+            );
         }
         for mode in &mut self.modes {
-            if let Some(Pattern::ByDistance { file: Some(file), topology, .. }) = &mut mode.pattern {
+            if let Some(Pattern::ByDistance {
+                file: Some(file),
+                topology,
+                ..
+            }) = &mut mode.pattern
+            {
                 *topology = Some(read(file, &mode.place)?);
             }
         }

@@ -40,8 +40,13 @@ impl Groups {
         let others = (0..nodes).filter(|&node| node != round);
         match self {
             Self::All => vec![Vec::from_iter(0..nodes)],
-            Self::Batches(size) => Vec::from_iter(0..nodes).chunks(*size).map(<[_]>::to_vec).collect(),
-            Self::PairWise => getranks::rounds::pairs(nodes, round).map(Vec::from).collect(),
+            Self::Batches(size) => Vec::from_iter(0..nodes)
+                .chunks(*size)
+                .map(<[_]>::to_vec)
+                .collect(),
+            Self::PairWise => getranks::rounds::pairs(nodes, round)
+                .map(Vec::from)
+                .collect(),
             Self::OneToMany => others.map(|server| vec![server, round]).collect(),
             Self::ManyToOne => others.map(|client| vec![round, client]).collect(),
             Self::Listed(rounds) => rounds[round].clone(),
@@ -50,33 +55,52 @@ impl Groups {
 
     /// For each distance in links, a round of disjoint pairs that are so far apart.
     pub fn by_distance(fabric: &Fabric, links: RangeInclusive<u32>) -> Self {
-        let mut rounds = Vec::from_iter(links.map(|links| (links, vec![true; fabric.hosts()], Vec::new())));
+        let mut rounds =
+            Vec::from_iter(links.map(|links| (links, vec![true; fabric.hosts()], Vec::new())));
         for host in 0..fabric.hosts() {
             let hops = distance::hops_from(fabric, host);
             for (links, free, pairs) in rounds.iter_mut().filter(|(_, free, _)| free[host]) {
-                let partner =
-                    (host + 1..free.len()).find(|&other| free[other] && hops[other].map(|n| n + 1) == Some(*links));
+                let partner = (host + 1..free.len())
+                    .find(|&other| free[other] && hops[other].map(|n| n + 1) == Some(*links));
                 if let Some(other) = partner {
                     free[other] = false;
                     pairs.push(vec![host, other]);
                 }
             }
         }
-        Self::Listed(rounds.into_iter().map(|(.., pairs)| pairs).filter(|pairs| !pairs.is_empty()).collect())
+        Self::Listed(
+            rounds
+                .into_iter()
+                .map(|(.., pairs)| pairs)
+                .filter(|pairs| !pairs.is_empty())
+                .collect(),
+        )
     }
 
     /// ib-traffic's `config`: a round on each line, as `0,1;2,3`.
     pub fn parse(text: &str, nodes: usize) -> Result<Self> {
         let pair = |text: &str| {
-            let ends = Vec::from_iter(text.split(',').map(|end| end.trim().parse().ok().filter(|&node| node < nodes)));
+            let ends = Vec::from_iter(
+                text.split(',')
+                    .map(|end| end.trim().parse().ok().filter(|&node| node < nodes)),
+            );
             match ends[..] {
                 [Some(server), Some(client)] if server != client => Ok(vec![server, client]),
-                _ => Err(Error::new(format!("expected two different numbers below {nodes}, found {}", quoted(text)))),
+                _ => Err(Error::new(format!(
+                    "expected two different numbers below {nodes}, found {}",
+                    quoted(text)
+                ))),
             }
         };
         let round = |(number, line): (usize, &str)| {
-            line.split_terminator(';').map(pair).collect::<Result<_>>().map_err(|error| error.at(number))
+            line.split_terminator(';')
+                .map(pair)
+                .collect::<Result<_>>()
+                .map_err(|error| error.at(number))
         };
-        getranks::text::lines(text).map(round).collect::<Result<_>>().map(Self::Listed)
+        getranks::text::lines(text)
+            .map(round)
+            .collect::<Result<_>>()
+            .map(Self::Listed)
     }
 }

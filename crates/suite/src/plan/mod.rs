@@ -94,16 +94,24 @@ pub fn plan<'a>(config: &'a Config, site: &'a Site) -> Result<Vec<Step<'a>>> {
     for benchmark in &config.benchmarks {
         let mut variants = Vec::new();
         for &framework in &benchmark.frameworks {
-            variants.extend(
-                benchmark
-                    .models
-                    .iter()
-                    .map(|&model| (format!("{}/{framework}-{model}", benchmark.name), framework, Some(model))),
-            );
+            variants.extend(benchmark.models.iter().map(|&model| {
+                (
+                    format!("{}/{framework}-{model}", benchmark.name),
+                    framework,
+                    Some(model),
+                )
+            }));
         }
         if variants.is_empty() {
-            let ours = benchmark.frameworks.iter().find(|name| ["none", "pytorch"].contains(name));
-            variants.push((benchmark.name.clone(), ours.unwrap_or(&benchmark.frameworks[0]), None));
+            let ours = benchmark
+                .frameworks
+                .iter()
+                .find(|name| ["none", "pytorch"].contains(name));
+            variants.push((
+                benchmark.name.clone(),
+                ours.unwrap_or(&benchmark.frameworks[0]),
+                None,
+            ));
         }
         for (name, framework, model) in variants {
             let is_ours = benchmark.known.is_implemented()
@@ -125,13 +133,27 @@ pub fn plan<'a>(config: &'a Config, site: &'a Site) -> Result<Vec<Step<'a>>> {
                     site,
                     mode,
                     model,
-                    processes: if let Processes::Count(count) = mode.processes { count } else { site.cores.max(1) },
+                    processes: if let Processes::Count(count) = mode.processes {
+                        count
+                    } else {
+                        site.cores.max(1)
+                    },
                 };
-                step.skip = if is_ours { step.too_few_nodes() } else { Some("not implemented".to_owned()) };
-                first_rank += if style == Style::Mpi { 1 } else { step.processes };
+                step.skip = if is_ours {
+                    step.too_few_nodes()
+                } else {
+                    Some("not implemented".to_owned())
+                };
+                first_rank += if style == Style::Mpi {
+                    1
+                } else {
+                    step.processes
+                };
                 steps.push(step);
             }
-            steps[first..].iter_mut().for_each(|step| step.ranks = first_rank);
+            steps[first..]
+                .iter_mut()
+                .for_each(|step| step.ranks = first_rank);
         }
     }
     Ok(steps)
@@ -149,36 +171,60 @@ fn style(known: Known, mode: &Mode) -> Style {
 }
 
 fn groups(benchmark: &Benchmark, mode: &Mode, style: Style, site: &Site) -> Result<Groups> {
-    let Benchmark { settings, files, place, .. } = benchmark;
+    let Benchmark {
+        settings,
+        files,
+        place,
+        ..
+    } = benchmark;
     let about = |what: &'static str| move |error: Error| place.error(format!("{what}: {error}"));
     let by_distance = |own: Option<&String>, links| {
         let text = own
             .or(site.topology.as_ref())
             .ok_or_else(|| place.error("topo-aware needs ibnetdiscover or --topology"))?;
         let names = Vec::from_iter(site.hosts.iter().map(|host| host.name.clone()));
-        let fabric = getranks::topology::parse(text).and_then(|topology| topology.fabric.for_job(&names));
-        Ok(Groups::by_distance(&fabric.map_err(about("its topology"))?, links))
+        let fabric =
+            getranks::topology::parse(text).and_then(|topology| topology.fabric.for_job(&names));
+        Ok(Groups::by_distance(
+            &fabric.map_err(about("its topology"))?,
+            links,
+        ))
     };
     match (style, &mode.pattern) {
         (Style::Local, _) => Ok(Groups::Batches(1)),
-        (Style::Pairs, _) => match (files.get("config"), settings.get::<String>("pattern").as_str()) {
+        (Style::Pairs, _) => match (
+            files.get("config"),
+            settings.get::<String>("pattern").as_str(),
+        ) {
             (Some(text), _) => Groups::parse(text, site.hosts.len()).map_err(about("its config")),
             (_, "one-to-one") => Ok(Groups::PairWise),
             (_, "one-to-many") => Ok(Groups::OneToMany),
             (_, "many-to-one") => Ok(Groups::ManyToOne),
-            _ => by_distance(files.get("ibnetdiscover"), settings.get("min_dist")..=settings.get("max_dist")),
+            _ => by_distance(
+                files.get("ibnetdiscover"),
+                settings.get("min_dist")..=settings.get("max_dist"),
+            ),
         },
         (_, None | Some(Pattern::AllNodes)) => Ok(Groups::All),
         (_, Some(Pattern::PairWise)) => Ok(Groups::PairWise),
         (_, Some(Pattern::Batches(size))) => Ok(Groups::Batches(*size)),
-        (_, Some(Pattern::ByDistance { links, topology, .. })) => by_distance(topology.as_ref(), links.clone()),
+        (
+            _,
+            Some(Pattern::ByDistance {
+                links, topology, ..
+            }),
+        ) => by_distance(topology.as_ref(), links.clone()),
     }
 }
 
 impl Step<'_> {
     /// The turns that a node's processes take: one, or one each.
     fn sequence(&self) -> usize {
-        if self.style == Style::Local && !self.mode.parallel { self.processes } else { 1 }
+        if self.style == Style::Local && !self.mode.parallel {
+            self.processes
+        } else {
+            1
+        }
     }
 
     /// The rounds of its groups.
@@ -195,22 +241,36 @@ impl Step<'_> {
     pub fn round(&self, index: usize) -> Round {
         let (rest, process) = (index / self.sequence(), index % self.sequence());
         let (run, turn) = (rest / self.turns(), rest % self.turns());
-        let processes = if self.sequence() > 1 { process..process + 1 } else { 0..self.processes };
-        Round { run, turn, processes, jobs: self.groups.round(self.site.hosts.len(), turn) }
+        let processes = if self.sequence() > 1 {
+            process..process + 1
+        } else {
+            0..self.processes
+        };
+        Round {
+            run,
+            turn,
+            processes,
+            jobs: self.groups.round(self.site.hosts.len(), turn),
+        }
     }
 
     /// Why a job on so many nodes cannot run, if it cannot.
     pub fn too_small(&self, nodes: usize) -> Option<String> {
-        let [least_nodes, least_ranks] =
-            if let Known::Program(program) = self.benchmark.known { program.least } else { [1, 1] };
+        let [least_nodes, least_ranks] = if let Known::Program(program) = self.benchmark.known {
+            program.least
+        } else {
+            [1, 1]
+        };
         let least_nodes = match self.groups {
             Groups::All => least_nodes,
             Groups::Batches(size) => least_nodes.max(size),
             _ => least_nodes.max(2),
         };
-        let few_ranks =
-            (nodes * self.processes < least_ranks).then(|| format!("needs {least_ranks} ranks; raise proc_num"));
-        (nodes < least_nodes).then(|| format!("needs {least_nodes} nodes")).or(few_ranks)
+        let few_ranks = (nodes * self.processes < least_ranks)
+            .then(|| format!("needs {least_ranks} ranks; raise proc_num"));
+        (nodes < least_nodes)
+            .then(|| format!("needs {least_nodes} nodes"))
+            .or(few_ranks)
     }
 
     fn too_few_nodes(&self) -> Option<String> {

@@ -12,7 +12,12 @@ const MOST_JOBS: usize = 1000;
 
 impl Step<'_> {
     /// Writes its commands under the nodes that run them. `here` describes this machine, if the run is on it alone.
-    pub fn print(&self, out: &mut impl Write, here: Option<&NodeInfo>, programs: &Path) -> io::Result<()> {
+    pub fn print(
+        &self,
+        out: &mut impl Write,
+        here: Option<&NodeInfo>,
+        programs: &Path,
+    ) -> io::Result<()> {
         writeln!(out, "{}", self.name)?;
         if self.benchmark.enable.is_none() && self.config.is_users {
             writeln!(
@@ -44,20 +49,33 @@ impl Step<'_> {
                     continue;
                 }
                 for task in self.tasks(&round, job, nodes) {
-                    let lines =
-                        task.processes.iter().map(|(process, _)| format!("    {}\n", process.display(programs)));
+                    let lines = task
+                        .processes
+                        .iter()
+                        .map(|(process, _)| format!("    {}\n", process.display(programs)));
                     let (text, names) = (
                         String::from_iter(lines),
-                        if self.style == Style::Mpi { names() } else { vec![self.host(task.node)] },
+                        if self.style == Style::Mpi {
+                            names()
+                        } else {
+                            vec![self.host(task.node)]
+                        },
                     );
-                    match blocks.last_mut().filter(|(_, last)| *last == text && nodes.len() == 1) {
+                    match blocks
+                        .last_mut()
+                        .filter(|(_, last)| *last == text && nodes.len() == 1)
+                    {
                         Some((earlier, _)) => earlier.extend(names),
                         None => blocks.push((names, text)),
                     }
                 }
             }
             for (names, text) in &blocks {
-                let when = if rounds > 1 { format!("round {} of {rounds}, ", index + 1) } else { String::new() };
+                let when = if rounds > 1 {
+                    format!("round {} of {rounds}, ", index + 1)
+                } else {
+                    String::new()
+                };
                 write!(out, "  {when}on {}:\n{text}", hostlist::fold(names))?;
             }
             shown += if self.turns() > 1 { blocks.len() } else { 0 };

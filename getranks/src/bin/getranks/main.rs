@@ -5,7 +5,9 @@ mod editable;
 mod summary;
 
 use clap::Parser;
-use getranks::{Bisection, Inputs, Pair, PairCase, Site, Splits, Star, StarUse, hostlist, topology};
+use getranks::{
+    Bisection, Inputs, Pair, PairCase, Site, Splits, Star, StarUse, hostlist, topology,
+};
 use std::error::Error;
 use std::io::Write;
 use std::num::NonZero;
@@ -54,20 +56,37 @@ struct Plan {
 impl Plan {
     fn new(flags: &Flags) -> getranks::Result<Self> {
         let listed = flags.hosts.as_deref().map(hostlist::expand);
-        let hosts = listed.or_else(|| flags.hostfile.as_deref().map(topology::read_hosts)).transpose()?;
+        let hosts = listed
+            .or_else(|| flags.hostfile.as_deref().map(topology::read_hosts))
+            .transpose()?;
         let placement = flags.placement.clone().or_else(getranks::default_placement);
-        let inputs = Inputs { placement, topology: flags.topology.clone(), slurm: Vec::new() };
+        let inputs = Inputs {
+            placement,
+            topology: flags.topology.clone(),
+            slurm: Vec::new(),
+        };
         let site = Site::imagine(hosts.as_deref(), flags.ppn.map_or(1, NonZero::get), &inputs)?;
 
-        let mut plan = Self { site, pairs: Vec::new(), stars: Vec::new(), bisection: None, splits: None };
-        for case in PairCase::ALL.into_iter().filter(|&case| case != PairCase::Intranode || flags.ppn.is_some()) {
-            plan.pairs.extend(plan.site.pair(case, &[])?.map(|pair| (case, pair)));
+        let mut plan = Self {
+            site,
+            pairs: Vec::new(),
+            stars: Vec::new(),
+            bisection: None,
+            splits: None,
+        };
+        for case in PairCase::ALL
+            .into_iter()
+            .filter(|&case| case != PairCase::Intranode || flags.ppn.is_some())
+        {
+            plan.pairs
+                .extend(plan.site.pair(case, &[])?.map(|pair| (case, pair)));
         }
         if plan.site.layout().nodes() > 1 {
             for (name, benchmark) in [("mmps", StarUse::Mmps), ("aggregate", StarUse::Aggregate)] {
                 plan.stars.push((name, plan.site.star(benchmark)?));
             }
-            (plan.bisection, plan.splits) = (Some(plan.site.bisection()?), Some(plan.site.splits()?));
+            (plan.bisection, plan.splits) =
+                (Some(plan.site.bisection()?), Some(plan.site.splits()?));
         }
         Ok(plan)
     }
@@ -84,13 +103,23 @@ impl Plan {
     }
 
     fn hosts(&self, nodes: &[usize]) -> Vec<&str> {
-        nodes.iter().map(|&node| self.site.layout().hosts()[node].as_str()).collect()
+        nodes
+            .iter()
+            .map(|&node| self.site.layout().hosts()[node].as_str())
+            .collect()
     }
 
     /// The hosts of a star's reference, and of the neighbours that were chosen or else the nearest few.
     fn star_hosts(&self, star: &Star) -> (&str, Vec<String>) {
-        let shown = star.neighbors.iter().take(if star.neighbors_by_hand { usize::MAX } else { 4 });
-        (self.site.layout().host_of(star.reference[0]), self.site.layout().hosts_of(shown.map(|ranks| ranks[0])))
+        let shown = star.neighbors.iter().take(if star.neighbors_by_hand {
+            usize::MAX
+        } else {
+            4
+        });
+        (
+            self.site.layout().host_of(star.reference[0]),
+            self.site.layout().hosts_of(shown.map(|ranks| ranks[0])),
+        )
     }
 }
 
@@ -99,19 +128,28 @@ fn run(flags: &Flags) -> Result<(), Box<dyn Error>> {
     let cannot_write = |path: &Path, error| format!("cannot write {}: {error}", path.display());
     if let Some(path) = &flags.write_placement {
         let text = editable::placement(&plan, path);
-        let written = std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+        let written =
+            std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
         written.map_err(|error| cannot_write(path, error))?;
     }
     if let Some(path) = &flags.dot {
-        if path.is_file() && std::fs::read(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(b"graph ")) {
-            return Err(format!("{} is not a drawing, and is never replaced", path.display()).into());
+        if path.is_file()
+            && std::fs::read(path).is_ok_and(|old| !old.is_empty() && !old.starts_with(b"graph "))
+        {
+            return Err(
+                format!("{} is not a drawing, and is never replaced", path.display()).into(),
+            );
         }
         std::fs::write(path, dot::drawing(&plan)).map_err(|error| cannot_write(path, error))?;
     }
     for warning in plan.warnings() {
         eprintln!("getranks: warning: {warning}");
     }
-    let text = if flags.json { format!("{}\n", summary::json(&plan)) } else { summary::text(&plan) };
+    let text = if flags.json {
+        format!("{}\n", summary::json(&plan))
+    } else {
+        summary::text(&plan)
+    };
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
