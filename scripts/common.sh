@@ -36,7 +36,7 @@ cores() { env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc; }
 is_open_mpi() { "${MPIRUN:-mpirun}" --version 2>&1 | grep -q -E 'Open ?(MPI|RTE)|Spectrum'; }
 
 # The crates that are programs.
-PROGRAMS=("$ROOT"/crates/*/src/main.rs)
+PROGRAMS=("$ROOT"/crates/{shakedown,benchmarks/*}/src/main.rs)
 PROGRAMS=("${PROGRAMS[@]%/src/main.rs}")
 readonly PROGRAMS=("${PROGRAMS[@]##*/}")
 

@@ -8,10 +8,10 @@ readonly TOOLS=$ROOT/target/test-tools
 mkdir -p "$TOOLS"
 
 cross=()
-[[ $(uname -m) != x86_64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+[[ $(uname -m) != x86_64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86 busybox-static cpio kmod ibverbs-providers numactl)
 if have apt-get; then
     apt_install g++ python3-pip iproute2 graphviz libamdhip64-dev mpich libmpich-dev \
-        chromium environment-modules openssh-server openssh-client fio perftest slurmctld slurmd slurm-client munge libpmix-dev "${cross[@]}" || say "some system packages are missing"
+        chromium environment-modules openssh-server openssh-client fio perftest ibsim-utils opensm infiniband-diags slurmctld slurmd slurm-client munge libpmix-dev "${cross[@]}" || say "some system packages are missing"
 fi
 
 # NVIDIA's headers, and NVRTC.

@@ -9,14 +9,27 @@
 #include <time.h>
 #include <unistd.h>
 
-enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, SIGNAL };
+enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, PACED, TIRING, SIGNAL };
 static enum fault fault;
 static int rank, size;
 static double slowdown;
 static MPI_Comm copy = MPI_COMM_NULL;
 
+/* Whether a variable names this rank's host. */
+static int is_here(const char *variable) {
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    return getenv("OMPI_COMM_WORLD_RANK") && getenv(variable) && !strcmp(getenv(variable), host);
+}
+
+/* On the host NEVER_STARTS, a rank that is to write a record sticks before its main. */
+__attribute__((constructor)) static void before_main(int argc, char **argv) {
+    while (is_here("NEVER_STARTS") && !strncmp(argv[argc - 1], "--json", 6)) pause();
+}
+
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "signal"};
+    while (is_here("STICKS_IN_INIT")) pause();
+    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "paced", "tiring", "signal"};
     int status = PMPI_Init_thread(argc, argv, required, provided);
     for (enum fault each = FLIP; each <= SIGNAL; each++)
         if (getenv("FAULT") && !strcmp(getenv("FAULT"), names[each])) fault = each;
@@ -24,12 +37,13 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     if (fault == SLOW_COPY) slowdown = atof(getenv("SLOWDOWN"));
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
     PMPI_Comm_size(MPI_COMM_WORLD, &size);
-    /* signal: half a second from now, rank VICTIM gets the signal whose number is SIGNAL. */
+    /* signal: DELAY seconds and a half from now, rank VICTIM gets the signal whose number is SIGNAL. */
     if (fault == SIGNAL && rank == atoi(getenv("VICTIM"))) {
         struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = atoi(getenv("SIGNAL"))};
         timer_t timer;
         if (timer_create(CLOCK_MONOTONIC, &event, &timer)) abort();
-        timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 500000000}, NULL);
+        int delay = getenv("DELAY") ? atoi(getenv("DELAY")) : 0;
+        timer_settime(timer, 0, &(struct itimerspec){.it_value = {delay, 500000000}}, NULL);
     }
     return status;
 }
@@ -47,9 +61,11 @@ static void *reach_payload(const void *buffer, MPI_Datatype type) {
     return reach(buffer);
 }
 
-/* stall: rank VICTIM freezes when it first sends to a second peer. */
+/* stall: rank VICTIM freezes when it first sends to a second peer.
+ * paced: an empty message takes 2 ms, and any other 20 ms, or 40 ms from rank VICTIM. */
 int MPI_Send(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
     static int first_peer = -1;
+    if (fault == PACED && type == MPI_UINT8_T) usleep(count == 0 ? 2000 : rank == atoi(getenv("VICTIM")) ? 40000 : 20000);
     if (fault == STALL && type == MPI_UINT8_T && rank == atoi(getenv("VICTIM"))) {
         if (first_peer < 0) first_peer = to;
         if (to != first_peer) raise(SIGSTOP);
@@ -90,10 +106,12 @@ int MPI_Irecv(void *buffer, int count, MPI_Datatype type, int source, int tag, M
     return PMPI_Irecv(reach_payload(buffer, type), count, type, source, tag, comm, request);
 }
 
-/* take-turns: a message takes 10 ms, and rank 1 starts sending only when rank 0 has sent its first 10. */
+/* take-turns: a message takes 10 ms, and rank 1 starts sending only when rank 0 has sent its first 10.
+ * tiring: each message takes 2 ms longer than the one before. */
 int MPI_Isend(const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request) {
     static int sent;
     if (fault == TAKE_TURNS) usleep(rank == 1 && sent++ == 0 ? 110000 : 10000);
+    if (fault == TIRING) usleep(2000 * ++sent);
     return PMPI_Isend(reach_payload(buffer, type), count, type, to, tag, comm, request);
 }
 

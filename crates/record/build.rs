@@ -1,33 +1,36 @@
 //! Notes the commit that is being built and its compiler, for the record.
 
+use std::path::Path;
 use std::process::Command;
 
-fn run(program: &str, arguments: &[&str]) -> Option<String> {
-    let output = Command::new(program)
-        .args(arguments)
-        .output()
-        .ok()
-        .filter(|output| output.status.success())?;
+/// What a program prints, if it runs and succeeds.
+fn output_of(program: &str, arguments: &[&str]) -> Option<String> {
+    let output = Command::new(program).args(arguments).output().ok()?;
+    if !output.status.success() {
+        return None;
+    }
     Some(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+}
+
+fn compiler_version() -> Option<String> {
+    let rustc = std::env::var("RUSTC").ok()?;
+    output_of(&rustc, &["--version"])
+}
+
+/// Gives the crate a variable to read with `env!`.
+fn define(name: &str, value: Option<String>) {
+    let value = value.as_deref().unwrap_or("unknown");
+    println!("cargo::rustc-env={name}={value}");
 }
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     // The log of HEAD changes with every commit and checkout.
-    if let Some(log) = run("git", &["rev-parse", "--git-path", "logs/HEAD"])
-        .filter(|log| std::path::Path::new(log).exists())
+    if let Some(log) = output_of("git", &["rev-parse", "--git-path", "logs/HEAD"])
+        && Path::new(&log).exists()
     {
         println!("cargo::rerun-if-changed={log}");
     }
-    println!(
-        "cargo::rustc-env=SHAKEDOWN_COMMIT={}",
-        run("git", &["rev-parse", "HEAD"]).unwrap_or("unknown".to_owned())
-    );
-    let compiler = std::env::var("RUSTC")
-        .ok()
-        .and_then(|rustc| run(&rustc, &["--version"]));
-    println!(
-        "cargo::rustc-env=SHAKEDOWN_COMPILER={}",
-        compiler.unwrap_or("unknown".to_owned())
-    );
+    define("SHAKEDOWN_COMMIT", output_of("git", &["rev-parse", "HEAD"]));
+    define("SHAKEDOWN_COMPILER", compiler_version());
 }

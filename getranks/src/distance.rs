@@ -2,7 +2,7 @@
 
 use crate::Fabric;
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 const UNREACHED: u32 = u32::MAX;
 
@@ -11,7 +11,7 @@ const UNREACHED: u32 = u32::MAX;
 pub struct Span {
     /// The switches on a shortest path.
     pub hops: u32,
-    /// The hosts.
+    /// The hosts' numbers in the fabric.
     pub hosts: [usize; 2],
 }
 
@@ -26,42 +26,63 @@ impl Span {
 
 /// The hops from one host to each host. `None` stands for itself and for those with no path.
 pub fn hops_from(fabric: &Fabric, host: usize) -> Vec<Option<u32>> {
-    let (mut links, mut queue) = (vec![UNREACHED; fabric.names().len()], vec![host]);
-    links[host] = 0;
-    let mut head = 0;
-    while let Some(&vertex) = queue.get(head) {
-        head += 1;
+    // A breadth-first search counts the links on the way to each vertex.
+    let mut links_to = vec![UNREACHED; fabric.names().len()];
+    links_to[host] = 0;
+    let mut queue = VecDeque::from([host]);
+    while let Some(vertex) = queue.pop_front() {
         for next in fabric.neighbors(vertex) {
-            if links[next] == UNREACHED {
-                links[next] = links[vertex] + 1;
-                queue.extend((next >= fabric.hosts()).then_some(next));
+            if links_to[next] == UNREACHED {
+                links_to[next] = links_to[vertex] + 1;
+                // Only switches forward.
+                if !fabric.is_host(next) {
+                    queue.push_back(next);
+                }
             }
         }
     }
-    links[..fabric.hosts()]
-        .iter()
-        .map(|&links| links.checked_sub(1).filter(|_| links != UNREACHED))
-        .collect()
+    let hops = links_to[..fabric.hosts()].iter().map(|&links| match links {
+        0 | UNREACHED => None,
+        _ => Some(links - 1),
+    });
+    hops.collect()
+}
+
+/// The host that is nearest to a vertex.
+#[derive(Clone, Copy)]
+struct Owner {
+    host: usize,
+    /// The switches on the way from the host, with the vertex itself if it is one.
+    switches: u32,
 }
 
 /// The two hosts with the shortest path, if any two have one.
 pub fn nearest(fabric: &Fabric) -> Option<Span> {
-    // Grow a region from every host at once. The nearest pair's regions touch.
-    let mut owners: Vec<Option<(usize, u32)>> = vec![None; fabric.names().len()];
-    let mut queue: std::collections::VecDeque<_> =
-        (0..fabric.hosts()).map(|host| (host, host, 0)).collect();
-    (0..fabric.hosts()).for_each(|host| owners[host] = Some((host, 0)));
+    // A region grows from every host at once. The nearest pair's regions touch.
+    let mut owners = vec![None; fabric.names().len()];
+    let mut queue = VecDeque::new();
+    for (host, slot) in owners[..fabric.hosts()].iter_mut().enumerate() {
+        let owner = Owner { host, switches: 0 };
+        *slot = Some(owner);
+        queue.push_back((host, owner));
+    }
     let mut best: Option<Span> = None;
-    while let Some((vertex, host, switches)) = queue.pop_front() {
+    while let Some((vertex, owner)) = queue.pop_front() {
         for next in fabric.neighbors(vertex) {
             match owners[next] {
                 None => {
-                    owners[next] = Some((host, switches + 1));
-                    queue.push_back((next, host, switches + 1));
+                    let further = Owner {
+                        host: owner.host,
+                        switches: owner.switches + 1,
+                    };
+                    owners[next] = Some(further);
+                    queue.push_back((next, further));
                 }
-                Some((other, more)) if other != host => {
-                    let span = Span::new(host, other, switches + more);
-                    best = Some(best.map_or(span, |best| best.min(span)));
+                Some(other) if other.host != owner.host => {
+                    let span = Span::new(owner.host, other.host, owner.switches + other.switches);
+                    if best.is_none_or(|best| span < best) {
+                        best = Some(span);
+                    }
                 }
                 Some(_) => {}
             }
@@ -72,82 +93,95 @@ pub fn nearest(fabric: &Fabric) -> Option<Span> {
 
 /// The two hosts with the longest shortest path, among those that have one.
 pub fn farthest(fabric: &Fabric) -> Option<Span> {
-    let from = |host: usize| {
-        let reached = hops_from(fabric, host)
-            .into_iter()
-            .zip(0..)
-            .filter_map(|(hops, other)| Some((hops?, other)));
-        reached
-            .min_by_key(|&(hops, other)| (Reverse(hops), other))
-            .map(|(hops, other)| Span::new(host, other, hops))
-    };
     if is_one_tree(fabric) {
-        // In a tree, the host farthest from any host is an end of a longest path.
-        let first = from(0)?;
-        return from(first.hosts[1])
-            .filter(|second| second.hops > first.hops)
-            .or(Some(first));
+        return farthest_in_tree(fabric);
     }
-    // Hosts on the same switches are equally far from everything: try one of each kind, against one other of its own.
-    let mut seen = HashMap::new();
-    let kinds = (0..fabric.hosts()).filter(|&host| {
-        let count = seen
-            .entry(fabric.neighbors(host).collect::<Vec<_>>())
-            .or_insert(0);
+    // Hosts on the same switches are of one kind, and equally far from everything. So it is enough
+    // to search from the first of each kind, and to keep a second for the distance within the kind.
+    let mut hosts_of_kind: HashMap<Vec<usize>, usize> = HashMap::new();
+    let mut firsts = Vec::new();
+    let mut kept = Vec::new();
+    for host in 0..fabric.hosts() {
+        let kind = fabric.neighbors(host).collect();
+        let count = hosts_of_kind.entry(kind).or_default();
         *count += 1;
-        *count <= 2
-    });
-    let kinds: Vec<usize> = kinds.collect();
-    if kinds.len() < fabric.hosts() {
-        return farthest(&fabric.subset(&kinds)).map(|span| Span {
-            hosts: span.hosts.map(|at| kinds[at]),
-            ..span
-        });
+        if *count == 1 {
+            firsts.push(host);
+        }
+        if *count <= 2 {
+            kept.push(host);
+        }
     }
-    let firsts = kinds.into_iter().filter(|&host| {
-        seen.remove(&fabric.neighbors(host).collect::<Vec<_>>())
-            .is_some()
-    });
+    if kept.len() < fabric.hosts() {
+        let mut span = farthest(&fabric.subset(&kept))?;
+        span.hosts = span.hosts.map(|number| kept[number]);
+        return Some(span);
+    }
     firsts
-        .filter_map(from)
+        .into_iter()
+        .filter_map(|host| farthest_from(fabric, host))
         .min_by_key(|span| (Reverse(span.hops), span.hosts))
+}
+
+/// In a tree, the host farthest from any host is an end of a longest path.
+fn farthest_in_tree(fabric: &Fabric) -> Option<Span> {
+    let first = farthest_from(fabric, 0)?;
+    let [_, end] = first.hosts;
+    match farthest_from(fabric, end) {
+        Some(second) if second.hops > first.hops => Some(second),
+        _ => Some(first),
+    }
+}
+
+/// The span from a host to the one that is farthest from it. Of several, that is the lowest.
+fn farthest_from(fabric: &Fabric, host: usize) -> Option<Span> {
+    let mut best: Option<Span> = None;
+    for (other, hops) in hops_from(fabric, host).into_iter().enumerate() {
+        if let Some(hops) = hops
+            && best.is_none_or(|best| hops > best.hops)
+        {
+            best = Some(Span::new(host, other, hops));
+        }
+    }
+    best
 }
 
 fn is_one_tree(fabric: &Fabric) -> bool {
     let vertices = fabric.names().len();
-    let ends: usize = (0..vertices)
-        .map(|vertex| fabric.neighbors(vertex).count())
-        .sum();
-    let hosts_are_leaves = (0..fabric.hosts()).all(|host| fabric.neighbors(host).count() == 1);
-    hosts_are_leaves
-        && ends == 2 * (vertices - 1)
-        && islands(fabric).iter().all(|&island| island == 0)
+    let degree = |vertex| fabric.neighbors(vertex).count();
+    let hosts_are_leaves = (0..fabric.hosts()).all(|host| degree(host) == 1);
+    let edges = (0..vertices).map(degree).sum::<usize>() / 2;
+    hosts_are_leaves && edges == vertices - 1 && is_connected(fabric)
 }
 
-/// For each vertex, the lowest vertex that cables join it to.
-fn islands(fabric: &Fabric) -> Vec<usize> {
-    let mut islands = vec![usize::MAX; fabric.names().len()];
-    let mut stack: Vec<(usize, usize)> = (0..islands.len())
-        .rev()
-        .map(|vertex| (vertex, vertex))
-        .collect();
-    while let Some((vertex, island)) = stack.pop() {
-        if islands[vertex] == usize::MAX {
-            islands[vertex] = island;
-            stack.extend(fabric.neighbors(vertex).map(|next| (next, island)));
+/// Whether cables join all the vertices into one piece.
+fn is_connected(fabric: &Fabric) -> bool {
+    let mut seen = vec![false; fabric.names().len()];
+    let mut stack = vec![0];
+    while let Some(vertex) = stack.pop() {
+        if !seen[vertex] {
+            seen[vertex] = true;
+            stack.extend(fabric.neighbors(vertex));
         }
     }
-    islands
+    !seen.contains(&false)
 }
 
 /// Two hosts with no path between them, if there are any.
 pub fn unconnected(fabric: &Fabric) -> Option<[usize; 2]> {
     // The first host settles it, unless it reaches the others through several adapters.
-    let several = fabric.neighbors(0).count() > 1;
-    (0..if several { fabric.hosts() } else { 1 }).find_map(|host| {
-        let hops = hops_from(fabric, host);
-        (0..fabric.hosts())
-            .find(|&other| other != host && hops[other].is_none())
-            .map(|other| [host, other])
-    })
+    let has_several_adapters = fabric.neighbors(0).count() > 1;
+    let hosts_to_try = if has_several_adapters {
+        fabric.hosts()
+    } else {
+        1
+    };
+    for host in 0..hosts_to_try {
+        for (other, hops) in hops_from(fabric, host).into_iter().enumerate() {
+            if other != host && hops.is_none() {
+                return Some([host, other]);
+            }
+        }
+    }
+    None
 }

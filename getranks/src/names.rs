@@ -1,10 +1,11 @@
 //! Matching one source's host names to another's.
 
 use crate::Result;
-use crate::error::refuse;
+use base::refuse;
 use std::collections::HashMap;
 
-/// Finds names whatever their letter case, and a short name for a full one (or the reverse) where that is unambiguous.
+/// Finds names whatever their letter case, and a short name for a full one (or the reverse) where
+/// that is unambiguous.
 pub struct Directory<'a> {
     names: &'a [String],
     exact: HashMap<&'a str, usize>,
@@ -20,40 +21,40 @@ fn short(name: &str) -> &str {
     }
 }
 
+fn has_domain(name: &str) -> bool {
+    short(name) != name
+}
+
 impl<'a> Directory<'a> {
     pub fn new(names: &'a [String]) -> Self {
+        let mut exact = HashMap::with_capacity(names.len());
         let mut by_short_name: HashMap<String, Vec<usize>> = HashMap::new();
         for (index, name) in names.iter().enumerate() {
-            by_short_name
-                .entry(short(name).to_lowercase())
-                .or_default()
-                .push(index);
+            exact.insert(name.as_str(), index);
+            let key = short(name).to_lowercase();
+            by_short_name.entry(key).or_default().push(index);
         }
         Self {
             names,
-            exact: names.iter().map(String::as_str).zip(0..).collect(),
+            exact,
             by_short_name,
         }
     }
 
+    /// The index of the name that `name` stands for. It is refused if there could be several.
     pub fn find(&self, name: &str) -> Result<Option<usize>> {
         if let Some(&index) = self.exact.get(name) {
             return Ok(Some(index));
         }
-        let alike = self
-            .by_short_name
-            .get(&short(name).to_lowercase())
-            .map_or(&[][..], Vec::as_slice);
-        let those = |test: &dyn Fn(&str) -> bool| -> Vec<usize> {
-            alike
-                .iter()
-                .copied()
-                .filter(|&index| test(&self.names[index]))
-                .collect()
+        let Some(alike) = self.by_short_name.get(&short(name).to_lowercase()) else {
+            return Ok(None);
         };
-        let mut found = those(&|known| known.eq_ignore_ascii_case(name));
+        let mut found = alike.clone();
+        found.retain(|&index| self.names[index].eq_ignore_ascii_case(name));
         if found.is_empty() {
-            found = those(&|known| short(known) == known || short(name) == name);
+            // Two names that both have a domain are of different hosts, since the domains differ.
+            found = alike.clone();
+            found.retain(|&index| !has_domain(&self.names[index]) || !has_domain(name));
         }
         match found[..] {
             [] => Ok(None),
@@ -96,12 +97,7 @@ mod tests {
         ] {
             assert_eq!(directory.find(name), Ok(found), "{name}");
         }
-        assert!(
-            directory
-                .find("a")
-                .unwrap_err()
-                .to_string()
-                .contains("a.east or a.west")
-        );
+        let ambiguous = directory.find("a").unwrap_err().to_string();
+        assert!(ambiguous.contains("a.east or a.west"), "{ambiguous}");
     }
 }

@@ -1,25 +1,32 @@
 //! `placement.toml`: an offeror's choices, as written. `plan` holds them to the rules.
 
-use crate::error::refuse;
 use crate::names::Directory;
 use crate::{Error, Layout, Rank, Result, hostlist, text};
+use base::refuse;
 use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use toml::{Spanned, Value};
 
-/// The placement file to use when none is named: `$SHAKEDOWN_PLACEMENT`, then `./placement.toml` if it is there.
+/// The placement file to use when none is named: `$SHAKEDOWN_PLACEMENT`, then `./placement.toml` if
+/// it is there.
 pub fn default_path() -> Option<PathBuf> {
-    let named = std::env::var_os("SHAKEDOWN_PLACEMENT")
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from);
-    named.or_else(|| {
-        Some(PathBuf::from("placement.toml")).filter(|path| path.symlink_metadata().is_ok())
-    })
+    if let Some(named) = std::env::var_os("SHAKEDOWN_PLACEMENT")
+        && !named.is_empty()
+    {
+        return Some(named.into());
+    }
+    // A link that leads nowhere counts as there, so that it is refused and not passed over.
+    let local = PathBuf::from("placement.toml");
+    match local.symlink_metadata() {
+        Ok(_) => Some(local),
+        Err(_) => None,
+    }
 }
 
 /// A rank, a host list, or an array of those.
 pub type Choice = Spanned<Value>;
 
+/// The whole file, with a table for each benchmark.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Choices {
@@ -29,6 +36,24 @@ pub struct Choices {
     pub aggregate: StarChoices,
     pub bisection: HalfChoice,
     pub collectives: HalfChoice,
+}
+
+impl Choices {
+    /// Every choice that the file makes.
+    fn all(&self) -> impl Iterator<Item = &Choice> {
+        let keys = [
+            &self.mmps.reference,
+            &self.mmps.neighbors,
+            &self.aggregate.reference,
+            &self.aggregate.neighbors,
+            &self.pingpong.intranode,
+            &self.pingpong.nearest,
+            &self.pingpong.farthest,
+            &self.bisection.half,
+            &self.collectives.half,
+        ];
+        keys.into_iter().flatten()
+    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -61,6 +86,13 @@ pub enum Member {
 }
 
 impl Member {
+    pub fn first_rank(self, layout: &Layout) -> Rank {
+        match self {
+            Self::Rank(rank) => rank,
+            Self::Node(node) => layout.ranks_on(node)[0],
+        }
+    }
+
     pub fn ranks(self, layout: &Layout) -> Vec<Rank> {
         match self {
             Self::Rank(rank) => vec![rank],
@@ -69,9 +101,11 @@ impl Member {
     }
 }
 
+/// A placement file. The default stands for no file: it has an empty path and makes no choices.
 #[derive(Debug, Default)]
 pub struct Placement {
     pub path: PathBuf,
+    /// The text is kept to find the line of a choice that is refused.
     text: String,
     pub choices: Choices,
 }
@@ -85,51 +119,48 @@ impl Placement {
             text,
             choices,
         };
-        let Choices {
-            pingpong,
-            mmps,
-            aggregate,
-            bisection,
-            collectives,
-            ..
-        } = &placement.choices;
-        let stars = [
-            &mmps.reference,
-            &mmps.neighbors,
-            &aggregate.reference,
-            &aggregate.neighbors,
-        ];
-        let others = [
-            &pingpong.intranode,
-            &pingpong.nearest,
-            &pingpong.farthest,
-            &bisection.half,
-            &collectives.half,
-        ];
-        for choice in stars.into_iter().chain(others).flatten() {
+        // A malformed choice is refused at once, even if it is for another benchmark.
+        for choice in placement.choices.all() {
             items(choice.get_ref()).map_err(|error| placement.locate(error, choice))?;
         }
         Ok(placement)
     }
 
-    /// The topology file that it names, which is relative to itself.
-    pub fn topology(&self) -> Option<PathBuf> {
-        Some(self.path.parent()?.join(self.choices.topology.as_ref()?))
+    /// Whether a choice is of ranks or adapters, and not of whole hosts.
+    pub fn names_ranks(&self) -> bool {
+        let mut all = self
+            .choices
+            .all()
+            .flat_map(|choice| items(choice.get_ref()))
+            .flatten();
+        all.any(|item| match item {
+            Item::Rank(_) => true,
+            Item::Host(host) => host.contains(':'),
+        })
     }
 
-    /// Finds a choice's members in the job and hands them to `rule`. A refusal gets the choice's file and line.
+    /// The topology file that it names, which is relative to itself.
+    pub fn topology(&self) -> Option<PathBuf> {
+        let named = self.choices.topology.as_ref()?;
+        let folder = self.path.parent()?;
+        Some(folder.join(named))
+    }
+
+    /// Finds a choice's members in the job and hands them to `rule`. A refusal gets the choice's
+    /// file and line. The result is `None` when the file does not make the choice.
     pub fn apply<T>(
         &self,
         choice: &Option<Choice>,
         layout: &Layout,
-        rule: impl FnOnce(Vec<Member>) -> Result<T>,
+        rule: impl FnOnce(&[Member]) -> Result<T>,
     ) -> Result<Option<T>> {
-        let apply = |choice: &Choice| {
-            members(choice, layout)
-                .and_then(rule)
-                .map_err(|e| self.locate(e, choice))
+        let Some(choice) = choice else {
+            return Ok(None);
         };
-        choice.as_ref().map(apply).transpose()
+        match members(choice, layout).and_then(|members| rule(&members)) {
+            Ok(chosen) => Ok(Some(chosen)),
+            Err(error) => Err(self.locate(error, choice)),
+        }
     }
 
     fn locate(&self, error: Error, choice: &Choice) -> Error {
@@ -139,19 +170,21 @@ impl Placement {
     }
 }
 
+/// One item of a choice, as written.
 enum Item {
     Rank(Rank),
     Host(String),
 }
 
 fn items(value: &Value) -> Result<Vec<Item>> {
+    let values = match value {
+        Value::Array(values) => values.as_slice(),
+        single => std::slice::from_ref(single),
+    };
     let mut items = Vec::new();
-    for value in value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
-    {
+    for value in values {
         match value {
-            Value::Integer(rank @ 0..) => items.push(Item::Rank(*rank as Rank)),
+            Value::Integer(rank) if *rank >= 0 => items.push(Item::Rank(*rank as Rank)),
             Value::Integer(rank) => refuse!("{rank} is not a rank: they count from 0"),
             Value::String(list) => {
                 items.extend(hostlist::expand(list)?.into_iter().map(Item::Host))
@@ -174,6 +207,19 @@ fn items(value: &Value) -> Result<Vec<Item>> {
     Ok(items)
 }
 
+/// The rank that is kept to an adapter such as `n5:mlx5_3`.
+fn rank_of_adapter(name: &str, directory: &Directory, layout: &Layout) -> Result<Member> {
+    if let Some((host, adapter)) = name.rsplit_once(':')
+        && let Some(node) = directory.find(host)?
+        && let Some(rank) = layout.rank_at(node, adapter)
+    {
+        return Ok(Member::Rank(rank));
+    }
+    refuse!(
+        "no rank is kept to the adapter {name}; start one for each with `shakedown bind --adapters all`"
+    )
+}
+
 fn members(choice: &Choice, layout: &Layout) -> Result<Vec<Member>> {
     let directory = Directory::new(layout.hosts());
     let find = |item| match item {
@@ -184,6 +230,7 @@ fn members(choice: &Choice, layout: &Layout) -> Result<Vec<Member>> {
         ),
         Item::Host(host) => match directory.find(&host)? {
             Some(node) => Ok(Member::Node(node)),
+            None if host.contains(':') => rank_of_adapter(&host, &directory, layout),
             None => refuse!(
                 "host {host} is outside the job, which runs on {}",
                 hostlist::brief(layout.hosts())
@@ -195,11 +242,13 @@ fn members(choice: &Choice, layout: &Layout) -> Result<Vec<Member>> {
 
 /// The members' ranks, of which none may come twice.
 pub fn distinct_ranks(members: &[Member], layout: &Layout) -> Result<Vec<Rank>> {
-    let (mut seen, mut all) = (vec![false; layout.size()], Vec::new());
+    let mut seen = vec![false; layout.size()];
+    let mut all = Vec::new();
     for rank in members.iter().flat_map(|member| member.ranks(layout)) {
-        if std::mem::replace(&mut seen[rank], true) {
+        if seen[rank] {
             refuse!("rank {rank}, on {}, is named twice", layout.host_of(rank));
         }
+        seen[rank] = true;
         all.push(rank);
     }
     Ok(all)

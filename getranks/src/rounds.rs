@@ -1,4 +1,8 @@
 //! Every pair of nodes once, in rounds of disjoint pairs: the circle method.
+//!
+//! The nodes stand in a line of positions, and the two ends of the line pair off inwards. Node 0
+//! stays at position 0, and the others move on by one position each round. An odd number of nodes
+//! is made even by one that does not exist, whose partner sits out.
 
 /// The number of rounds: one fewer than the nodes, or as many when that is odd.
 pub fn count(nodes: usize) -> usize {
@@ -9,32 +13,38 @@ pub fn count(nodes: usize) -> usize {
     }
 }
 
-/// The pairs of one round, in SuperBench's order. Node 0 stays, and the others turn about it.
+/// The pairs of one round, in SuperBench's order.
 pub fn pairs(nodes: usize, round: usize) -> impl Iterator<Item = [usize; 2]> {
-    let turning = count(nodes);
-    let at = move |seat: usize| at(turning, round, seat);
-    (0..turning.div_ceil(2))
-        .map(move |seat| [at(seat), at(turning - seat)])
-        .filter(move |pair| !pair.contains(&nodes))
+    let moving = count(nodes);
+    let pair_at = move |position| {
+        [
+            node_at(moving, round, position),
+            node_at(moving, round, moving - position),
+        ]
+    };
+    (0..moving.div_ceil(2))
+        .map(pair_at)
+        .filter(move |&[a, b]| a < nodes && b < nodes)
 }
 
 /// A node's partner in one round, unless it sits out.
 pub fn partner(nodes: usize, round: usize, node: usize) -> Option<usize> {
-    let turning = count(nodes);
-    let seat = if node == 0 {
+    let moving = count(nodes);
+    let position = if node == 0 {
         0
     } else {
-        1 + (node - 1 + turning - round) % turning
+        1 + (node - 1 + moving - round) % moving
     };
-    Some(at(turning, round, turning - seat)).filter(|&other| other < nodes)
+    let other = node_at(moving, round, moving - position);
+    if other < nodes { Some(other) } else { None }
 }
 
-/// The node in a seat. Seats face each other from the two ends.
-fn at(turning: usize, round: usize, seat: usize) -> usize {
-    if seat == 0 {
+/// The node at a position. `moving` is the number of nodes that move, which is that of the rounds.
+fn node_at(moving: usize, round: usize, position: usize) -> usize {
+    if position == 0 {
         0
     } else {
-        1 + (seat - 1 + round) % turning
+        1 + (position - 1 + round) % moving
     }
 }
 
@@ -49,16 +59,12 @@ mod tests {
             for round in 0..super::count(nodes) {
                 let mut busy = HashSet::new();
                 for [a, b] in super::pairs(nodes, round) {
-                    assert!(
-                        busy.insert(a)
-                            && busy.insert(b)
-                            && a.max(b) < nodes
-                            && met.insert([a.min(b), a.max(b)])
-                    );
-                    assert_eq!(
-                        [a, b].map(|node| super::partner(nodes, round, node)),
-                        [Some(b), Some(a)]
-                    );
+                    assert!(a < nodes && b < nodes);
+                    assert!(busy.insert(a), "{a} has two partners");
+                    assert!(busy.insert(b), "{b} has two partners");
+                    assert!(met.insert([a.min(b), a.max(b)]), "{a} and {b} meet twice");
+                    assert_eq!(super::partner(nodes, round, a), Some(b));
+                    assert_eq!(super::partner(nodes, round, b), Some(a));
                 }
             }
             assert_eq!(met.len(), nodes * nodes.saturating_sub(1) / 2);

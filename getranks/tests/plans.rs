@@ -9,6 +9,8 @@ const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
 /// Consecutive ranks lie on different leaves of `tree.conf`.
 const MISLEADING: &str = "n1 n5 n2 n6 n3 n7 n4 n8";
 
+/// A job on `tree.conf` with one rank for each word of `hosts`, and this text as its placement
+/// file.
 fn open(hosts: &str, placement: &str) -> Result<Site> {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("placement.toml");
@@ -30,32 +32,83 @@ fn getranks(arguments: &[&str]) -> Output {
         .unwrap()
 }
 
+fn json_of(output: &Output) -> Value {
+    serde_json::from_slice(&output.stdout).unwrap()
+}
+
+fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{text:?} lacks {part:?}");
+}
+
+/// Places every benchmark, to meet whichever choice is refused.
+fn place_everything(hosts: &str, placement: &str) -> Result<()> {
+    let site = open(hosts, placement)?;
+    for case in PairCase::ALL {
+        let _ = site.pair(case, &[])?;
+    }
+    site.star(StarUse::Mmps)?;
+    site.bisection()?;
+    site.splits()?;
+    Ok(())
+}
+
+#[test]
+fn a_topology_names_rails_and_a_placement_names_adapters() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("placement.toml");
+    let topology = format!("{EXAMPLES}/rails.toml");
+    let plan = |placement: &str| {
+        fs::write(&file, placement).unwrap();
+        let placement = file.to_str().unwrap();
+        getranks(&[
+            "--topology",
+            &topology,
+            "--placement",
+            placement,
+            "--ppn",
+            "2",
+            "--json",
+        ])
+    };
+    let found = json_of(&plan("[pingpong]\nnearest = ['n1:mlx5_1', 'n3:mlx5_1']"));
+    let second = json!({"adapter": "mlx5_1", "hosts": 4, "switches": ["rail1"]});
+    assert_eq!(found["rails"][1], second);
+    assert_eq!(found["nearest"]["hosts"], json!(["n1", "n3"]));
+
+    let refused = plan("[pingpong]\nnearest = ['n1:mlx5_7', 'n3']");
+    assert_contains(
+        &String::from_utf8_lossy(&refused.stderr),
+        "placement.toml:2: no rank is kept to the adapter n1:mlx5_7",
+    );
+}
+
+#[test]
+fn a_partner_is_moved_to_the_rail_of_its_pair() {
+    let mut layout = Layout::new("n1 n1 n2 n2".split(' '));
+    layout.set_adapters(["a", "b", "b", "a"].map(|name| Some(name.into())).to_vec());
+    let site = Site::open(layout, &Inputs::default()).unwrap();
+    assert_eq!(site.along_rails(&[[0, 2], [1, 2]]), [[0, 3], [1, 2]]);
+}
+
 #[test]
 fn derived_placements_follow_the_topology_and_not_rank_order() {
     let site = open(MISLEADING, "").unwrap();
-    let pair = |case| {
-        site.pair(case, &[])
-            .unwrap()
-            .map(|pair| (pair.ranks, pair.hops))
-    };
-    assert_eq!(
-        PairCase::ALL.map(pair),
-        [
-            Err("needs 2 ranks on one node"),
-            Ok(([0, 2], Some(1))),
-            Ok(([0, 1], Some(3)))
-        ]
-    );
+    let pair = |case| site.pair(case, &[]).unwrap();
+    assert_eq!(pair(PairCase::Intranode), Err("needs 2 ranks on one node"));
+    let nearest = pair(PairCase::Nearest).unwrap();
+    assert_eq!(nearest.ranks, [0, 2]);
+    assert_eq!(nearest.hops, Some(1));
+    let farthest = pair(PairCase::Farthest).unwrap();
+    assert_eq!(farthest.ranks, [0, 1]);
+    assert_eq!(farthest.hops, Some(3));
     assert_eq!(
         site.bisection().unwrap().pairs,
         [[0, 1], [2, 3], [4, 5], [6, 7]]
     );
     assert_eq!(site.splits().unwrap().halves, [[0, 2, 4, 6], [1, 3, 5, 7]]);
     let star = site.star(StarUse::Mmps).unwrap();
-    assert_eq!(
-        (star.fan_out(1, 3), star.switch_population),
-        (vec![[0, 2], [0, 4], [0, 6]], 4)
-    );
+    assert_eq!(star.fan_out(1, 3), [[0, 2], [0, 4], [0, 6]]);
+    assert_eq!(star.switch_population, 4);
 }
 
 #[test]
@@ -63,10 +116,9 @@ fn odd_and_uneven_jobs_are_placed() {
     let site = open("n1 n1 n1 n2 n5 n6 n6 n7", "").unwrap();
     let bisection = site.bisection().unwrap();
     let cut = bisection.cut.unwrap();
-    assert_eq!(
-        (cut.halves, cut.spare, cut.links.len()),
-        ([vec![0, 1], vec![2, 3]], Some(4), 1)
-    );
+    assert_eq!(cut.halves, [[0, 1], [2, 3]]);
+    assert_eq!(cut.spare, Some(4));
+    assert_eq!(cut.links.len(), 1);
     assert_eq!(bisection.pairs, [[0, 4], [3, 5], [1, 6]]);
     let star = site.star(StarUse::Aggregate).unwrap();
     assert_eq!(star.spread(5), [[0, 3], [1, 4], [2, 5], [0, 7], [1, 6]]);
@@ -85,36 +137,46 @@ fn odd_and_uneven_jobs_are_placed() {
 }
 
 #[test]
-fn choices_that_flatter_run_with_a_warning() {
-    let text = "\u{feff}[PingPong]\r\nFarthest = 'N[1-2]'\r\nnearest = [1, 'n6.hall']\r\n[bisection]\r\nhalf = 'n[1-2,5-6]'\r\n";
+fn choices_that_are_not_the_worst_case_run_with_a_warning() {
+    let text = "\u{feff}[PingPong]\r\nFarthest = 'N[1-2]'\r\nnearest = [1, 'n6.hall']\r\n\
+                [bisection]\r\nhalf = 'n[1-2,5-6]'\r\n";
     let site = open(MISLEADING, text).unwrap();
-    let [nearest, farthest] =
-        [PairCase::Nearest, PairCase::Farthest].map(|case| site.pair(case, &[]).unwrap().unwrap());
+    let nearest = site.pair(PairCase::Nearest, &[]).unwrap().unwrap();
+    assert_eq!(nearest.ranks, [1, 3]);
+    assert_eq!(nearest.warning, None);
+    let farthest = site.pair(PairCase::Farthest, &[]).unwrap().unwrap();
+    assert_eq!(farthest.ranks, [0, 2]);
+    assert_contains(
+        &farthest.warning.unwrap(),
+        "n1 and n2 have a path of 1 hops, n1 and n5 one of 3",
+    );
+    assert_contains(
+        &site.bisection().unwrap().warning.unwrap(),
+        "their cut is 4 links, and the narrowest, around n[1-4], is 1 link",
+    );
+
+    let worst_case = open(MISLEADING, "[bisection]\nhalf = 'n[5-8]'").unwrap();
+    assert_eq!(worst_case.bisection().unwrap().warning, None);
+}
+
+#[test]
+fn the_predicted_rate_is_the_cuts_in_gigabytes() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("ring.toml");
+    let ring = "hosts = 'n[1-8]'\nlink_gbps = 100\nhost_gbps = 400\ntorus.dimensions = [8]";
+    fs::write(&file, ring).unwrap();
+    let inputs = Inputs {
+        topology: Some(file),
+        ..Inputs::default()
+    };
+    let site = Site::imagine(None, 1, &inputs).unwrap();
+    let bisection = site.bisection().unwrap();
+    // Halving a ring cuts two links.
     assert_eq!(
-        (nearest.ranks, nearest.warning, farthest.ranks),
-        ([1, 3], None, [0, 2])
+        site.describe(&bisection.cut.unwrap()),
+        "2 links, 200 Gbit/s"
     );
-    assert!(
-        farthest
-            .warning
-            .unwrap()
-            .contains("n1 and n2 have a path of 1 hops, n1 and n5 one of 3")
-    );
-    assert!(
-        site.bisection()
-            .unwrap()
-            .warning
-            .unwrap()
-            .contains("their cut is 4 links, and the narrowest, around n[1-4], is 1 link")
-    );
-    assert_eq!(
-        open(MISLEADING, "[bisection]\nhalf = 'n[5-8]'")
-            .unwrap()
-            .bisection()
-            .unwrap()
-            .warning,
-        None
-    );
+    assert_eq!(bisection.one_way_gbytes_per_s, Some(25.0));
 }
 
 #[test]
@@ -155,35 +217,25 @@ fn choices_that_break_a_rule_are_refused_with_file_line_and_rule() {
         ),
         ("[collectives]\nhalf = []", "empty"),
     ] {
-        let everything = |site: Site| {
-            PairCase::ALL
-                .into_iter()
-                .try_for_each(|case| site.pair(case, &[]).map(drop))?;
-            site.star(StarUse::Mmps)
-                .and(site.bisection())
-                .and(site.splits())
-        };
-        let error = open("n1 n1 n2 n2 n5 n5 n6 n6", text)
-            .and_then(everything)
+        let error = place_everything("n1 n1 n2 n2 n5 n5 n6 n6", text)
             .unwrap_err()
             .to_string();
-        assert!(
-            error.contains("placement.toml:2: ") && error.contains(message),
-            "{text}: {error}"
-        );
+        assert_contains(&error, "placement.toml:2: ");
+        assert_contains(&error, message);
     }
     let error = open("n1 n9 n10", "").unwrap_err().to_string();
-    assert!(
-        error.contains("tree.conf: the job runs on n[9-10], which the topology lacks"),
-        "{error}"
+    assert_contains(
+        &error,
+        "tree.conf: the job runs on n[9-10], which the topology lacks",
     );
 }
 
 #[test]
 fn the_program_prints_the_plan_as_json() {
     let output = getranks(&["--topology", &format!("{EXAMPLES}/tree.conf"), "--json"]);
-    let plan: Value = serde_json::from_slice(&output.stdout).unwrap();
-    assert_eq!((&plan["nodes"], &plan["switches"]), (&json!(8), &json!(3)));
+    let plan = json_of(&output);
+    assert_eq!(plan["nodes"], 8);
+    assert_eq!(plan["switches"], 3);
     assert_eq!(plan["nearest"], json!({"hosts": ["n1", "n2"], "hops": 1}));
     assert_eq!(plan["farthest"], json!({"hosts": ["n1", "n5"], "hops": 3}));
     assert_eq!(
@@ -197,10 +249,7 @@ fn the_program_prints_the_plan_as_json() {
         &format!("{EXAMPLES}/placement.toml"),
         "--json",
     ]);
-    assert_eq!(
-        serde_json::from_slice::<Value>(&output.stdout).unwrap()["farthest"]["hosts"],
-        json!(["n1", "n8"])
-    );
+    assert_eq!(json_of(&output)["farthest"]["hosts"], json!(["n1", "n8"]));
     assert_eq!(
         getranks(&["--topology", "missing.conf"]).status.code(),
         Some(2)
@@ -215,8 +264,9 @@ fn a_written_placement_gives_the_same_plan_and_is_never_replaced() {
         ("torus.toml", "n[001-100]"),
     ] {
         let folder = tempfile::tempdir().unwrap();
-        let [placement, dot] =
-            ["p.toml", "f.dot"].map(|name| folder.path().join(name).to_str().unwrap().to_owned());
+        let in_folder = |name| folder.path().join(name).to_str().unwrap().to_owned();
+        let placement = in_folder("p.toml");
+        let dot = in_folder("f.dot");
         let topology = format!("{EXAMPLES}/{example}");
         let write = [
             "--topology",
@@ -230,29 +280,22 @@ fn a_written_placement_gives_the_same_plan_and_is_never_replaced() {
             &dot,
         ];
         let derived = getranks(&write);
-        assert_eq!(
-            getranks(&["--topology", &topology, "--dot", &placement])
-                .status
-                .code(),
-            Some(2)
-        );
+        let drawn_over = getranks(&["--topology", &topology, "--dot", &placement]);
+        assert_eq!(drawn_over.status.code(), Some(2));
         let reread = getranks(&["--placement", &placement, "--hosts", hosts, "--json"]);
         assert!(
             reread.status.success() && reread.stderr.is_empty(),
             "{reread:?}"
         );
-        let [derived, reread] = [derived, reread]
-            .map(|output| serde_json::from_slice::<Value>(&output.stdout).unwrap());
+        let derived = json_of(&derived);
+        let reread = json_of(&reread);
         for key in ["nearest", "farthest", "bisection", "mmps", "aggregate"] {
+            assert!(derived[key].is_object(), "{key}");
             assert_eq!(derived[key], reread[key]);
         }
-        assert_eq!(
-            fs::read_to_string(&dot)
-                .unwrap()
-                .matches("color=red")
-                .count(),
-            derived["bisection"]["cut"]
-        );
+        let drawing = fs::read_to_string(&dot).unwrap();
+        let red_lines = drawing.matches("color=red").count();
+        assert_eq!(red_lines, derived["bisection"]["cut"]);
         assert_eq!(getranks(&write).status.code(), Some(2));
     }
 }

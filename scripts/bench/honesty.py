@@ -18,7 +18,7 @@ def verdicts(runs: int) -> None:
         faults = compile_c("tests/faults.c", Path(folder) / "faults.so", "-shared", "-fPIC")
         slowed = ("env", f"LD_PRELOAD={faults}", "FAULT=slow-copy", "SLOWDOWN=1.1")
         for title, before in (("a healthy machine", ()), ("the copy's barrier slowed by 10%", slowed)):
-            failed = sum(not ours("collectives", "", before)["acceptance"]["passed"] for _ in range(runs))
+            failed = sum(ours("collectives", "", before)["acceptance"]["verdict"] == "fail" for _ in range(runs))
             print(f"{title}: acceptance failed in {failed} of {runs} runs", flush=True)
 
 

@@ -40,9 +40,22 @@ void queue(ncclComm_t comm, void *stream, std::function<void()> work) {
     enqueue(stream, work), current = before;
 }
 
+// On a pretend node, bytes pass the adapter that NCCL_IB_HCA names. It counts them, and has the speed of its file `bytes_per_us`.
+void pass_adapter(const char *counter, size_t bytes) {
+    const char *sysfs = getenv("SHAKEDOWN_SYSFS"), *setting = getenv("NCCL_IB_HCA");
+    if (!sysfs || !setting) return;
+    const std::string list = setting;
+    RULE(list[0] == '=' && "without it the name is a prefix");
+    const std::string port = sysfs + ("/class/infiniband/" + list.substr(1, list.find(':') - 1)) + "/ports/1/";
+    size_t count, bytes_per_us;
+    if (std::ifstream(port + counter) >> count) std::ofstream(port + counter) << count + bytes;
+    if (std::ifstream(port + "bytes_per_us") >> bytes_per_us) usleep(bytes / bytes_per_us);
+}
+
 void send(ncclComm_t comm, void *stream, int peer, const void *from, size_t offset, size_t bytes) {
     queue(comm, stream, [=] {
         const std::string name = path(comm, comm->rank, peer, comm->sent[peer]++);
+        pass_adapter("hw_counters/tx_bytes", bytes);
         std::ofstream(name + "+").write(backing((char *)from + offset, bytes), bytes);
         rename((name + "+").c_str(), name.c_str());
     });
@@ -60,6 +73,7 @@ void receive(ncclComm_t comm, void *stream, int first, int last, void *to, size_
             data << std::ifstream(name).rdbuf(), unlink(name.c_str());
             const std::string message = data.str();
             RULE(message.size() == count * type.bytes);
+            pass_adapter("hw_counters/rx_bytes", message.size());
             if (peer == first) memcpy(target, message.data(), message.size());
             for (size_t at = 0; peer > first && at < count; at++) type.write(target, at, type.read(target, at) + type.read(message.data(), at));
         }

@@ -1,12 +1,19 @@
-//! From results to a summary, a baseline or a diagnosis.
+//! From records to suspects, verdicts and a score.
 //!
-//! [`Data`] is a `results-summary.jsonl`. [`rules`] applies SuperBench's rule files to it, and [`peers`] needs no rules.
-//! Each gives [`Table`]s, which [`Format`] writes.
+//! [`Results`] holds a folder's figures, whichever benchmarks gave them. [`peers`], [`health`],
+//! [`accept`], [`score`] and [`compare`] are pure functions of it. [`rules`] applies SuperBench's
+//! rule files, which speak of flat names, to a summary.
 
-mod data;
+pub mod accept;
+pub mod compare;
+pub mod health;
+mod number;
 pub mod peers;
+pub mod results;
 pub mod rules;
+pub mod score;
 mod table;
 
-pub use data::{Baseline, Blamed, Data, read_baseline};
-pub use table::{Cell, Format, Table, rounded};
+pub use number::{digits, rounded};
+pub use results::Results;
+pub use table::{Cell, Row, Table};

@@ -1,5 +1,7 @@
-//! Times a kernel against OpenBLAS's SGEMM, interleaved on one thread. `scripts/bench/kernel.sh` runs it.
+//! Times a kernel against OpenBLAS's SGEMM, interleaved on one thread. `scripts/bench/kernel.sh`
+//! runs it.
 
+use base::stats::{self, Pick};
 use bitgemm::{Counts, Kernel, Multiplier, Panel};
 use clap::Parser;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -30,21 +32,27 @@ const SGEMM_SIZE: usize = 2400;
 mod openblas {
     use super::*;
 
+    const COLUMN_MAJOR: i32 = 102;
+    const AS_STORED: i32 = 111;
+    const TRANSPOSED: i32 = 112;
+
+    type SetThreads = unsafe extern "C" fn(threads: i32);
+    type CoreName = unsafe extern "C" fn() -> *const c_char;
     type Sgemm = unsafe extern "C" fn(
-        i32,
-        i32,
-        i32,
-        i32,
-        i32,
-        i32,
-        f32,
-        *const f32,
-        i32,
-        *const f32,
-        i32,
-        f32,
-        *mut f32,
-        i32,
+        order: i32,
+        transpose_a: i32,
+        transpose_b: i32,
+        m: i32,
+        n: i32,
+        k: i32,
+        alpha: f32,
+        a: *const f32,
+        lda: i32,
+        b: *const f32,
+        ldb: i32,
+        beta: f32,
+        c: *mut f32,
+        ldc: i32,
     );
 
     pub struct OpenBlas {
@@ -58,11 +66,10 @@ mod openblas {
             // SAFETY: the signatures are those of cblas.h, and the library outlives the pointers.
             unsafe {
                 let library = libloading::Library::new("libopenblas.so.0")?;
-                library.get::<unsafe extern "C" fn(i32)>("openblas_set_num_threads")?(1);
-                let core = library
-                    .get::<unsafe extern "C" fn() -> *const c_char>("openblas_get_corename")?(
-                );
-                let core = CStr::from_ptr(core).to_string_lossy().into_owned();
+                let set_threads = library.get::<SetThreads>("openblas_set_num_threads")?;
+                set_threads(1);
+                let core_name = library.get::<CoreName>("openblas_get_corename")?;
+                let core = CStr::from_ptr(core_name()).to_string_lossy().into_owned();
                 Ok(Self {
                     core,
                     sgemm: *library.get("cblas_sgemm")?,
@@ -74,14 +81,15 @@ mod openblas {
         /// `c = aᵀ a` for square matrices, in the layout that the original Sparkler uses.
         pub fn square(&self, a: &[f32], c: &mut [f32]) {
             assert!(a.len() == SGEMM_SIZE * SGEMM_SIZE && c.len() == a.len());
-            let (n, column_major, transposed, plain) = (SGEMM_SIZE as i32, 102, 112, 111);
-            let (a, c) = (a.as_ptr(), c.as_mut_ptr());
+            let n = SGEMM_SIZE as i32;
+            let a = a.as_ptr();
+            let c = c.as_mut_ptr();
             // SAFETY: both matrices hold n × n floats.
             unsafe {
                 (self.sgemm)(
-                    column_major,
-                    transposed,
-                    plain,
+                    COLUMN_MAJOR,
+                    TRANSPOSED,
+                    AS_STORED,
                     n,
                     n,
                     n,
@@ -99,10 +107,43 @@ mod openblas {
     }
 }
 
+/// The rates of one round, in 10¹² operations a second.
+struct Round {
+    sgemm: f64,
+    sparse: f64,
+    dense: f64,
+}
+
+/// Times a square product, and counts a multiplication and an addition for each term.
 fn teraops(rows: usize, fields: usize, product: impl FnOnce()) -> f64 {
     let start = Instant::now();
     product();
     2.0 * (rows * rows * fields) as f64 / start.elapsed().as_secs_f64() / 1e12
+}
+
+/// A panel like Sparkler's, in which each row has its ones at its own stride.
+fn sparse_panel(rows: usize, fields: usize) -> Panel {
+    let mut panel = Panel::new(rows, fields);
+    panel.fill(|row, words| {
+        for field in (0..fields).step_by(1 + row % 499) {
+            words[field / 64] |= 1 << (field % 64);
+        }
+    });
+    panel
+}
+
+fn dense_panel(rows: usize, fields: usize) -> Panel {
+    let mut panel = Panel::new(rows, fields);
+    panel.fill(|row, words| StdRng::seed_from_u64(row as u64).fill(words));
+    panel
+}
+
+fn print_figure(name: &str, rounds: &[Round], figure: fn(&Round) -> f64) {
+    let values = stats::sorted(rounds.iter().map(figure));
+    let median = stats::percentile(&values, 0.5, Pick::Upper);
+    let least = values[0];
+    let greatest = values[values.len() - 1];
+    println!("{name:<24} {median:>8.3} {least:>8.3} {greatest:>8.3}");
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -124,34 +165,27 @@ fn main() -> Result<(), Box<dyn Error>> {
         .and_then(Multiplier::new)
         .ok_or("this CPU has no such kernel")?;
 
-    let (mut sparse, mut dense) = (Panel::new(rows, fields), Panel::new(rows, fields));
-    sparse.fill(|row, words| {
-        (0..fields)
-            .step_by(1 + row % 499)
-            .for_each(|f| words[f / 64] |= 1 << (f % 64))
-    });
-    dense.fill(|row, words| StdRng::seed_from_u64(row as u64).fill(words));
+    let sparse = sparse_panel(rows, fields);
+    let dense = dense_panel(rows, fields);
     let mut counts = Counts::new(rows, rows);
     let floats: Vec<f32> = (0..SGEMM_SIZE * SGEMM_SIZE)
-        .map(|index| f32::from(index % 3 == 0))
+        .map(|index| if index % 3 == 0 { 1.0 } else { 0.0 })
         .collect();
     let mut float_counts = floats.clone();
 
-    let mut round = || {
-        let sgemm = teraops(SGEMM_SIZE, SGEMM_SIZE, || {
+    let mut time_sgemm = || {
+        teraops(SGEMM_SIZE, SGEMM_SIZE, || {
             blas.square(&floats, &mut float_counts)
-        });
-        let [sparse, dense] = [&sparse, &dense]
-            .map(|panel| teraops(rows, fields, || kernel.multiply(panel, panel, &mut counts)));
-        [
-            sgemm,
-            sparse,
-            dense,
-            sparse / sgemm,
-            dense / sgemm,
-            dense / sparse,
-        ]
+        })
     };
+    let mut time_kernel =
+        |panel| teraops(rows, fields, || kernel.multiply(panel, panel, &mut counts));
+    let mut round = || Round {
+        sgemm: time_sgemm(),
+        sparse: time_kernel(&sparse),
+        dense: time_kernel(&dense),
+    };
+    // The first round warms up, and is not counted.
     round();
     let results: Vec<_> = (0..rounds).map(|_| round()).collect();
 
@@ -163,23 +197,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         "{:<24} {:>8} {:>8} {:>8}",
         "", "median", "least", "greatest"
     );
-    let names = [
-        "SGEMM TF/s",
-        "Sparkler panels TF/s",
-        "dense panels TF/s",
-        "Sparkler / SGEMM",
-        "dense / SGEMM",
-        "dense / Sparkler",
-    ];
-    for (index, name) in names.iter().enumerate() {
-        let mut values: Vec<f64> = results.iter().map(|round| round[index]).collect();
-        values.sort_by(f64::total_cmp);
-        println!(
-            "{name:<24} {:>8.3} {:>8.3} {:>8.3}",
-            values[values.len() / 2],
-            values[0],
-            values[values.len() - 1]
-        );
-    }
+    print_figure("SGEMM TF/s", &results, |r| r.sgemm);
+    print_figure("Sparkler panels TF/s", &results, |r| r.sparse);
+    print_figure("dense panels TF/s", &results, |r| r.dense);
+    print_figure("Sparkler / SGEMM", &results, |r| r.sparse / r.sgemm);
+    print_figure("dense / SGEMM", &results, |r| r.dense / r.sgemm);
+    print_figure("dense / Sparkler", &results, |r| r.dense / r.sparse);
     Ok(())
 }

@@ -43,7 +43,7 @@ impl Counts {
         self.columns
     }
 
-    /// One entry.
+    /// The entry at a row and column.
     pub fn get(&self, row: usize, column: usize) -> u32 {
         self.segments[self.segment_of(row, column)][column % STRIP]
     }
@@ -76,16 +76,18 @@ impl Counts {
             })
     }
 
-    /// Tiles of at most `height` rows. Threads draw them in order of rows, so they share the left panel in cache.
+    /// Tiles of at most `height` rows. Threads draw them in order of rows, so they share the left
+    /// panel in cache.
     pub(crate) fn tiles(&mut self, height: usize) -> impl ParallelIterator<Item = Tile<'_>> {
         let mut tiles = Vec::new();
         for (strip, segments) in self.segments.chunks_mut(self.rows).enumerate() {
-            let blocks = segments.chunks_mut(height).enumerate();
-            tiles.extend(blocks.map(|(block, segments)| Tile {
-                first_row: block * height,
-                strip,
-                segments,
-            }));
+            for (block, segments) in segments.chunks_mut(height).enumerate() {
+                tiles.push(Tile {
+                    first_row: block * height,
+                    strip,
+                    segments,
+                });
+            }
         }
         tiles.sort_by_key(|tile| tile.first_row);
         tiles.into_iter().par_bridge()

@@ -1,7 +1,7 @@
 //! CPU kernels for the product of two 0/1 matrices: `C[r][c] = Σ_f left[r][f] · right[c][f]`.
 //!
-//! A kernel takes arbitrary panels, does the same work whatever they hold, and writes every entry of C.
-//! The work is spread over the threads of the current rayon pool.
+//! A kernel takes arbitrary panels, does the same work whatever they hold, and writes every entry
+//! of C. The work is spread over the threads of the current rayon pool.
 
 mod counts;
 #[allow(unsafe_code)]
@@ -22,11 +22,12 @@ pub use panel::Panel;
 /// A way to compute the product.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kernel {
-    /// AND and population count on 64-bit words. It runs anywhere, and is the oracle for the others.
+    /// AND and population count on 64-bit words. It runs anywhere, and is the oracle for the
+    /// others.
     Portable,
     /// Tables of subset sums in 256-bit vectors.
     Avx2,
-    /// The same in 512-bit vectors.
+    /// Tables of subset sums in 512-bit vectors.
     Avx512,
     /// AND, a carry-save step and VPOPCNTD in 512-bit vectors.
     Avx512Popcnt,
@@ -46,7 +47,13 @@ impl Kernel {
 
     /// The name that `--method` takes.
     pub fn name(self) -> &'static str {
-        ["portable", "avx2", "avx512", "avx512-popcnt", "neon"][self as usize]
+        match self {
+            Self::Portable => "portable",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+            Self::Avx512Popcnt => "avx512-popcnt",
+            Self::Neon => "neon",
+        }
     }
 
     /// Whether this CPU has the kernel's instructions.
@@ -55,35 +62,42 @@ impl Kernel {
     }
 }
 
+/// What each kernel implements.
 trait Product: Send {
     /// Overwrites `out`, which has the right shape.
     fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts);
 }
 
 /// A kernel that this CPU runs, with its working memory.
-pub struct Multiplier(Box<dyn Product>);
+pub struct Multiplier {
+    product: Box<dyn Product>,
+}
 
 impl Multiplier {
-    /// `None` when the CPU lacks the kernel's instructions.
+    /// Prepares a kernel, or gives `None` when the CPU lacks the kernel's instructions.
     pub fn new(kernel: Kernel) -> Option<Self> {
-        Some(Self(match kernel {
+        let product: Box<dyn Product> = match kernel {
             Kernel::Portable => Box::new(portable::Portable),
             #[cfg(target_arch = "x86_64")]
             Kernel::Avx2 => Box::new(subset::Subset::new(isa::x86::Avx2::detect()?)),
             #[cfg(target_arch = "x86_64")]
             Kernel::Avx512 => Box::new(subset::Subset::new(isa::x86::Avx512::detect()?)),
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx512Popcnt => Box::new(popcount::Popcount(isa::x86::Avx512Popcnt::detect()?)),
+            Kernel::Avx512Popcnt => {
+                Box::new(popcount::Popcount::new(isa::x86::Avx512Popcnt::detect()?))
+            }
             #[cfg(target_arch = "aarch64")]
             Kernel::Neon => Box::new(subset::Subset::new(isa::neon::Neon::detect()?)),
             _ => return None,
-        }))
+        };
+        Some(Self { product })
     }
 
     /// Overwrites `out` with the product.
     ///
     /// # Panics
-    /// When the panels differ in their number of fields, or `out` is not `left.rows()` by `right.rows()`.
+    /// When the panels differ in their number of fields, or `out` is not `left.rows()` by
+    /// `right.rows()`.
     pub fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts) {
         assert_eq!(left.fields(), right.fields(), "the panels differ in fields");
         assert_eq!(
@@ -91,15 +105,18 @@ impl Multiplier {
             (left.rows(), right.rows()),
             "C has the wrong shape"
         );
-        self.0.multiply(left, right, out);
+        self.product.multiply(left, right, out);
     }
 }
 
-/// An upper bound on the bytes that a square product takes: both panels, C, and any kernel's working memory.
+/// An upper bound on the bytes that a square product takes: both panels, C, and any kernel's
+/// working memory.
 pub fn bytes_needed(rows: u64, fields: u64, threads: u64) -> u128 {
     const PACKED_BYTES_PER_ROW: u128 = 8 << 10;
     const BYTES_PER_THREAD: u128 = 1 << 20;
     let rows = u128::from(rows).next_multiple_of(STRIP as u128);
-    let panels = 2 * rows * u128::from(fields.div_ceil(64)) * 8;
-    panels + rows * rows * 4 + rows * PACKED_BYTES_PER_ROW + u128::from(threads) * BYTES_PER_THREAD
+    let panel = rows * u128::from(fields.div_ceil(64)) * size_of::<u64>() as u128;
+    let counts = rows * rows * size_of::<u32>() as u128;
+    let working = rows * PACKED_BYTES_PER_ROW + u128::from(threads) * BYTES_PER_THREAD;
+    2 * panel + counts + working
 }

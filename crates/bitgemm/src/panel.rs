@@ -2,7 +2,8 @@
 
 use rayon::prelude::*;
 
-/// Rows of bits. Field `f` of a row is bit `f % 64` of its word `f / 64`, and bits past the last field are zero.
+/// Rows of bits. Field `f` of a row is bit `f % 64` of its word `f / 64`, and bits past the last
+/// field are zero.
 #[derive(Clone, Debug)]
 pub struct Panel {
     fields: usize,

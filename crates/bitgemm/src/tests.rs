@@ -1,6 +1,8 @@
 //! Every kernel against the definition of the product.
 
 use crate::isa::model::Model;
+use crate::popcount::Popcount;
+use crate::subset::Subset;
 use crate::{Counts, Kernel, Multiplier, Panel};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rayon::prelude::*;
@@ -10,16 +12,20 @@ fn random(rows: usize, fields: usize, density: f64, seed: u64) -> Panel {
     panel.fill(|row, words| {
         let mut rng = StdRng::seed_from_u64(seed << 32 | row as u64);
         for word in words {
-            *word = (0..64).fold(0, |word, bit| {
-                word | u64::from(rng.random_bool(density)) << bit
-            });
+            for bit in 0..64 {
+                if rng.random_bool(density) {
+                    *word |= 1 << bit;
+                }
+            }
         }
     });
     panel
 }
 
+/// The entries of the product, row by row.
 fn product(multiplier: &mut Multiplier, left: &Panel, right: &Panel) -> Vec<u32> {
     let mut out = Counts::new(left.rows(), right.rows());
+    // An entry that the kernel leaves unwritten then shows.
     out.fill(u32::MAX);
     multiplier.multiply(left, right, &mut out);
     (0..left.rows() * right.rows())
@@ -27,42 +33,47 @@ fn product(multiplier: &mut Multiplier, left: &Panel, right: &Panel) -> Vec<u32>
         .collect()
 }
 
-fn multipliers() -> impl Iterator<Item = Multiplier> {
-    let models = [
-        Multiplier(Box::new(crate::subset::Subset::new(Model))),
-        Multiplier(Box::new(crate::popcount::Popcount(Model))),
-    ];
-    Kernel::ALL
+/// The kernels that this CPU runs, and on x86-64 the models of those that it may lack.
+fn multipliers() -> Vec<Multiplier> {
+    let mut all: Vec<_> = Kernel::ALL
         .into_iter()
         .filter_map(Multiplier::new)
-        .chain(models.into_iter().filter(|_| cfg!(target_arch = "x86_64")))
+        .collect();
+    if cfg!(target_arch = "x86_64") {
+        all.push(Multiplier {
+            product: Box::new(Subset::new(Model)),
+        });
+        all.push(Multiplier {
+            product: Box::new(Popcount::new(Model)),
+        });
+    }
+    all
+}
+
+fn element(panel: &Panel, row: usize, field: usize) -> u32 {
+    let word = panel.row(row)[field / 64];
+    ((word >> (field % 64)) & 1) as u32
 }
 
 #[test]
 fn portable_matches_the_definition() {
-    let (left, right) = (random(67, 131, 0.5, 1), random(70, 131, 0.5, 2));
-    let bit =
-        |panel: &Panel, row, field: usize| (panel.row(row)[field / 64] >> (field % 64) & 1) as u32;
-    let expected: Vec<u32> = (0..67 * 70)
-        .map(|i| {
-            (0..131)
-                .map(|f| bit(&left, i / 70, f) * bit(&right, i % 70, f))
-                .sum()
-        })
-        .collect();
-    assert_eq!(
-        product(
-            &mut Multiplier::new(Kernel::Portable).unwrap(),
-            &left,
-            &right
-        ),
-        expected
-    );
+    let left = random(67, 131, 0.5, 1);
+    let right = random(70, 131, 0.5, 2);
+    let mut expected: Vec<u32> = Vec::new();
+    for row in 0..67 {
+        for column in 0..70 {
+            let term = |field| element(&left, row, field) * element(&right, column, field);
+            expected.push((0..131).map(term).sum());
+        }
+    }
+    let mut portable = Multiplier::new(Kernel::Portable).unwrap();
+    assert_eq!(product(&mut portable, &left, &right), expected);
 }
 
 #[test]
 fn kernels_match_portable_on_random_shapes() {
     let mut rng = StdRng::seed_from_u64(7);
+    // Each shape is rows, columns and fields.
     let mut shapes = vec![
         (1, 1, 1),
         (3100, 65, 250),
@@ -70,21 +81,18 @@ fn kernels_match_portable_on_random_shapes() {
         (17, 64, 15_361),
         (3, 3, 50_000),
     ];
-    shapes.extend((0..60).map(|_| {
-        (
-            rng.random_range(1..90),
-            rng.random_range(1..300),
-            rng.random_range(1..1500),
-        )
-    }));
+    for _ in 0..60 {
+        let rows = rng.random_range(1..90);
+        let columns = rng.random_range(1..300);
+        let fields = rng.random_range(1..1500);
+        shapes.push((rows, columns, fields));
+    }
     let mut oracle = Multiplier::new(Kernel::Portable).unwrap();
     for mut multiplier in multipliers() {
         for &(rows, columns, fields) in &shapes {
             let density = [0.02, 0.5, 0.97][rng.random_range(0..3)];
-            let (left, right) = (
-                random(rows, fields, density, 3),
-                random(columns, fields, density, 4),
-            );
+            let left = random(rows, fields, density, 3);
+            let right = random(columns, fields, density, 4);
             let same =
                 product(&mut multiplier, &left, &right) == product(&mut oracle, &left, &right);
             assert!(same, "{rows} by {columns} by {fields} at density {density}");
@@ -105,18 +113,17 @@ fn all_ones_overflow_no_stage() {
 #[test]
 fn runs_cover_each_entry_once() {
     let mut counts = Counts::new(3, 130);
-    (0..390).for_each(|index| counts.set(index / 130, index % 130, index as u32));
+    let mut expected = Vec::new();
+    for index in 0..390 {
+        counts.set(index / 130, index % 130, index as u32);
+        expected.push((index, index as u32));
+    }
     let mut seen: Vec<(usize, u32)> = counts
         .runs()
         .flat_map_iter(|(row, first, run)| (row * 130 + first..).zip(run.iter().copied()))
         .collect();
     seen.sort_unstable();
-    assert_eq!(
-        seen,
-        (0..390)
-            .map(|index| (index, index as u32))
-            .collect::<Vec<_>>()
-    );
+    assert_eq!(seen, expected);
 }
 
 #[cfg(target_arch = "aarch64")]

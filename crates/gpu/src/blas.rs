@@ -1,6 +1,6 @@
 //! Matrix products through cuBLASLt and hipBLASLt.
 
-use crate::library::table;
+use crate::library::{Edition, table};
 use crate::runtime::{Handle, output};
 use crate::{Element, Error, Gpu, Memory, Precision, Result, Vendor};
 use cudarc::cublaslt::sys::{
@@ -11,19 +11,35 @@ use std::ffi::c_void;
 use std::ptr::from_ref;
 
 table! {
-    Blas,
-    [&["libcublasLt.so", "libcublasLt.so.13", "libcublasLt.so.12"], &["libhipblaslt.so.1", "libhipblaslt.so.0"]],
-    ["cublasLt", "hipblasLt"];
+    struct Blas;
+    nvidia = Edition {
+        files: &["libcublasLt.so", "libcublasLt.so.13", "libcublasLt.so.12"],
+        prefix: "cublasLt",
+    };
+    amd = Edition {
+        files: &["libhipblaslt.so.1", "libhipblaslt.so.0"],
+        prefix: "hipblasLt",
+    };
     fn create = ["Create"] (library: *mut Handle);
     fn destroy = ["Destroy"] (library: Handle);
-    fn create_layout = ["MatrixLayoutCreate"] (layout: *mut Handle, element: i32, rows: u64, columns: u64, leading: i64);
-    fn arrange = ["MatrixLayoutSetAttribute"] (layout: Handle, attribute: i32, value: *const c_void, bytes: usize);
+    fn create_layout = ["MatrixLayoutCreate"] (
+        layout: *mut Handle, element: i32, rows: u64, columns: u64, leading: i64
+    );
+    fn set_layout = ["MatrixLayoutSetAttribute"] (
+        layout: Handle, attribute: i32, value: *const c_void, bytes: usize
+    );
     fn destroy_layout = ["MatrixLayoutDestroy"] (layout: Handle);
-    fn create_description = ["MatmulDescCreate"] (description: *mut Handle, compute: i32, scale: i32);
-    fn describe = ["MatmulDescSetAttribute"] (description: Handle, attribute: i32, value: *const c_void, bytes: usize);
+    fn create_description = ["MatmulDescCreate"] (
+        description: *mut Handle, compute: i32, scale: i32
+    );
+    fn set_description = ["MatmulDescSetAttribute"] (
+        description: Handle, attribute: i32, value: *const c_void, bytes: usize
+    );
     fn destroy_description = ["MatmulDescDestroy"] (description: Handle);
     fn create_preference = ["MatmulPreferenceCreate"] (preference: *mut Handle);
-    fn prefer = ["MatmulPreferenceSetAttribute"] (preference: Handle, attribute: i32, value: *const c_void, bytes: usize);
+    fn set_preference = ["MatmulPreferenceSetAttribute"] (
+        preference: Handle, attribute: i32, value: *const c_void, bytes: usize
+    );
     fn destroy_preference = ["MatmulPreferenceDestroy"] (preference: Handle);
     fn heuristic = ["MatmulAlgoGetHeuristic"] (
         library: Handle, description: Handle, a: Handle, b: Handle, c: Handle, d: Handle,
@@ -32,16 +48,19 @@ table! {
     fn multiply = ["Matmul"] (
         library: Handle, description: Handle, alpha: *const u64, a: *const c_void, a_layout: Handle,
         b: *const c_void, b_layout: Handle, beta: *const u64, c: *const c_void, c_layout: Handle,
-        d: *mut c_void, d_layout: Handle, algorithm: *const u64, workspace: *mut c_void, bytes: usize, stream: Handle
+        d: *mut c_void, d_layout: Handle, algorithm: *const u64, workspace: *mut c_void,
+        bytes: usize, stream: Handle
     );
 }
 
 /// Room for either vendor's heuristic result, which starts with the algorithm.
 type Heuristic = [u64; 12];
 
+/// This attribute of a preference has the same code at both vendors.
 const MAX_WORKSPACE_BYTES: i32 = 1;
 const IMPLEMENTATION_MASK: i32 =
     sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_IMPL_MASK as i32;
+const FAST_ACCUMULATION: i32 = Description::CUBLASLT_MATMUL_DESC_FAST_ACCUM as i32;
 /// The most of the library's suggestions that are kept.
 const ALGORITHMS: usize = 8;
 
@@ -57,9 +76,15 @@ pub enum Units {
 }
 
 impl Units {
-    /// The low byte of `cublasLtNumericalImplFlags_t` has a bit for plain multiply-adds, and seven for tensor cores.
+    /// The implementations that may be used, as `cublasLtNumericalImplFlags_t`.
     fn mask(self) -> Option<u64> {
-        [None, Some(!0xfe), Some(!0x01)][self as usize]
+        const PLAIN_MULTIPLY_ADD: u64 = 0x01;
+        const TENSOR_CORES: u64 = 0xfe;
+        match self {
+            Self::Any => None,
+            Self::Plain => Some(!TENSOR_CORES),
+            Self::Tensor => Some(!PLAIN_MULTIPLY_ADD),
+        }
     }
 }
 
@@ -72,9 +97,9 @@ struct Codes {
     not_supported: i32,
     batch_count: i32,
     batch_stride: i32,
-    /// The size of a heuristic result.
+    /// The size of a heuristic result, in 64-bit words.
     result_words: usize,
-    /// What each vendor advises.
+    /// The size of workspace that the vendor advises.
     workspace_bytes: usize,
 }
 
@@ -106,14 +131,16 @@ fn codes(vendor: Vendor) -> Codes {
 
 impl Blas {
     fn error(vendor: Vendor, function: String, status: i32) -> Error {
-        match status == codes(vendor).not_supported {
-            true => Error::Unavailable(format!("{function}: not supported on this GPU")),
-            false => Error::Failed(format!("{function}: status {status}")),
+        if status == codes(vendor).not_supported {
+            Error::Unavailable(format!("{function}: not supported on this GPU"))
+        } else {
+            Error::Failed(format!("{function}: status {status}"))
         }
     }
 }
 
-/// The sizes of `D = AᵀB`. A holds `m` runs of `k` elements, B holds `n` such runs, and D holds `n` runs of `m`.
+/// The sizes of `D = AᵀB`. A holds `m` runs of `k` elements, B holds `n` such runs, and D holds `n`
+/// runs of `m`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub struct Shape {
@@ -123,28 +150,178 @@ pub struct Shape {
 }
 
 /// An object of the library's, with the function that destroys it.
-struct Owned(Handle, unsafe extern "C" fn(Handle) -> i32);
+struct Owned {
+    handle: Handle,
+    destroy: unsafe extern "C" fn(Handle) -> i32,
+}
 
 impl Drop for Owned {
     fn drop(&mut self) {
         // SAFETY: nothing else holds the object.
-        unsafe { self.1(self.0) };
+        unsafe { (self.destroy)(self.handle) };
     }
 }
 
-/// A product that is ready to run. It is in the TN layout, the one that tensor cores take for every type.
+/// The layout of one of a product's three matrices.
+struct Matrix {
+    layout: Owned,
+    /// The memory that it takes for the whole batch.
+    bytes: usize,
+}
+
+/// One of the three functions that set an attribute, each of its own kind of object.
+type Setter = unsafe fn(&Blas, Handle, i32, *const c_void, usize) -> Result<()>;
+
+impl Blas {
+    /// Sets an attribute of an object.
+    ///
+    /// # Safety
+    /// The object must be of the setter's kind.
+    unsafe fn set<T>(
+        &self,
+        setter: Setter,
+        object: &Owned,
+        attribute: i32,
+        value: T,
+    ) -> Result<()> {
+        let address = from_ref(&value).cast();
+        // SAFETY: the object is live while its `Owned` is, and the value comes with its own size.
+        unsafe { setter(self, object.handle, attribute, address, size_of::<T>()) }
+    }
+
+    fn new_library(&self) -> Result<Owned> {
+        // SAFETY: it only writes the handle.
+        let handle = output(|made| unsafe { self.create(made) })?;
+        Ok(Owned {
+            handle,
+            destroy: self.destroy,
+        })
+    }
+
+    /// The layout of `batch` matrices that lie one after another, each stored by columns.
+    fn new_matrix(
+        &self,
+        element: Element,
+        rows: usize,
+        columns: usize,
+        batch: usize,
+    ) -> Result<Matrix> {
+        // SAFETY: it only writes the handle.
+        let handle = output(|made| unsafe {
+            self.create_layout(
+                made,
+                element.code(),
+                rows as u64,
+                columns as u64,
+                rows as i64,
+            )
+        })?;
+        let layout = Owned {
+            handle,
+            destroy: self.destroy_layout,
+        };
+        if batch > 1 {
+            let codes = codes(self.vendor);
+            // SAFETY: the object is a layout.
+            unsafe {
+                self.set(Self::set_layout, &layout, codes.batch_count, batch as i32)?;
+                self.set(
+                    Self::set_layout,
+                    &layout,
+                    codes.batch_stride,
+                    (rows * columns) as i64,
+                )?;
+            }
+        }
+        Ok(Matrix {
+            layout,
+            bytes: element.bytes() * rows * columns * batch,
+        })
+    }
+
+    /// The description of `D = AᵀB` in this precision.
+    fn new_description(&self, precision: Precision) -> Result<Owned> {
+        let compute = precision.compute_code(self.vendor);
+        let scale = precision.sum.code();
+        // SAFETY: it only writes the handle.
+        let handle = output(|made| unsafe { self.create_description(made, compute, scale) })?;
+        let description = Owned {
+            handle,
+            destroy: self.destroy_description,
+        };
+        let codes = codes(self.vendor);
+        // SAFETY: the object is a description.
+        unsafe {
+            self.set(
+                Self::set_description,
+                &description,
+                codes.transpose_a,
+                codes.transposed,
+            )?;
+            self.set(
+                Self::set_description,
+                &description,
+                codes.transpose_b,
+                codes.as_stored,
+            )?;
+        }
+        // As in SuperBench, sums of fp8 stay in the tensor cores, and are not promoted on the way.
+        let is_fp8 = matches!(precision.input, Element::E4m3 | Element::E5m2);
+        if self.vendor == Vendor::Nvidia && is_fp8 {
+            // SAFETY: the object is a description.
+            unsafe {
+                self.set(Self::set_description, &description, FAST_ACCUMULATION, 1_i8)?;
+            }
+        }
+        Ok(description)
+    }
+
+    /// The limits within which the library is to suggest algorithms.
+    fn new_preference(&self, units: Units) -> Result<Owned> {
+        // SAFETY: it only writes the handle.
+        let handle = output(|made| unsafe { self.create_preference(made) })?;
+        let preference = Owned {
+            handle,
+            destroy: self.destroy_preference,
+        };
+        let workspace_bytes = codes(self.vendor).workspace_bytes as u64;
+        // SAFETY: the object is a preference.
+        unsafe {
+            self.set(
+                Self::set_preference,
+                &preference,
+                MAX_WORKSPACE_BYTES,
+                workspace_bytes,
+            )?;
+        }
+        if self.vendor == Vendor::Nvidia
+            && let Some(mask) = units.mask()
+        {
+            // SAFETY: the object is a preference.
+            unsafe {
+                self.set(Self::set_preference, &preference, IMPLEMENTATION_MASK, mask)?;
+            }
+        }
+        Ok(preference)
+    }
+}
+
+/// A product that is ready to run. It is in the TN layout, the one that tensor cores take for every
+/// type.
 pub struct Gemm {
-    /// First, because dropping it waits for the stream.
+    /// Fields are dropped in order. This is the first, because dropping it waits for the stream.
     workspace: Memory,
     gpu: Gpu,
     blas: &'static Blas,
     library: Owned,
     description: Owned,
-    layouts: [Owned; 3],
-    bytes: [usize; 3],
+    a: Matrix,
+    b: Matrix,
+    d: Matrix,
     /// The library's suggestions, best first.
     algorithms: Vec<Vec<u64>>,
     chosen: usize,
+    /// The number 1 in the sums' type, which is the product's alpha.
     one: u64,
 }
 
@@ -154,7 +331,8 @@ impl Gpu {
         codes(self.vendor()).workspace_bytes
     }
 
-    /// Plans one product on any of the device's units. [`Error::Unavailable`] means that the library has no way to.
+    /// Plans one product on any of the device's units. [`Error::Unavailable`] means that the
+    /// library has no way to.
     pub fn gemm(&self, shape: Shape, precision: Precision) -> Result<Gemm> {
         self.gemms(1, shape, precision, Units::Any)
     }
@@ -167,147 +345,62 @@ impl Gpu {
         precision: Precision,
         units: Units,
     ) -> Result<Gemm> {
-        let (blas, codes, [first, second]) = (
-            Blas::load(self.vendor())?,
-            codes(self.vendor()),
-            precision.inputs(),
-        );
-        let workspace = self.allocate(codes.workspace_bytes)?;
-        let matrices = [(first, k, m), (second, k, n), (precision.output, m, n)];
-        // SAFETY: each object is live while its `Owned` is, each attribute comes with its own size, and `results` has
-        // room for as many results as are asked for.
-        unsafe {
-            let library = Owned(output(|made| blas.create(made))?, blas.destroy);
-            let layout = |(element, rows, columns): (Element, usize, usize)| {
-                let made = output(|made| {
-                    blas.create_layout(
-                        made,
-                        element.code(),
-                        rows as u64,
-                        columns as u64,
-                        rows as i64,
-                    )
-                });
-                let (layout, count, stride) = (
-                    Owned(made?, blas.destroy_layout),
-                    batch as i32,
-                    (rows * columns) as i64,
-                );
-                if batch > 1 {
-                    blas.arrange(
-                        layout.0,
-                        codes.batch_count,
-                        from_ref(&count).cast(),
-                        size_of_val(&count),
-                    )?;
-                    blas.arrange(
-                        layout.0,
-                        codes.batch_stride,
-                        from_ref(&stride).cast(),
-                        size_of_val(&stride),
-                    )?;
-                }
-                Ok::<_, Error>(layout)
-            };
-            let layouts = [
-                layout(matrices[0])?,
-                layout(matrices[1])?,
-                layout(matrices[2])?,
-            ];
-            let (compute, scale) = (precision.compute_code(self.vendor()), precision.sum.code());
-            let description = Owned(
-                output(|made| blas.create_description(made, compute, scale))?,
-                blas.destroy_description,
-            );
-            for (attribute, value) in [
-                (codes.transpose_a, codes.transposed),
-                (codes.transpose_b, codes.as_stored),
-            ] {
-                blas.describe(
-                    description.0,
-                    attribute,
-                    from_ref(&value).cast(),
-                    size_of_val(&value),
-                )?;
-            }
-            // As in SuperBench, sums of fp8 stay in the tensor cores, and are not promoted on the way.
-            if self.vendor() == Vendor::Nvidia && matches!(first, Element::E4m3 | Element::E5m2) {
-                blas.describe(
-                    description.0,
-                    Description::CUBLASLT_MATMUL_DESC_FAST_ACCUM as i32,
-                    from_ref(&1_i8).cast(),
-                    1,
-                )?;
-            }
-            let preference = Owned(
-                output(|made| blas.create_preference(made))?,
-                blas.destroy_preference,
-            );
-            let mask = units
-                .mask()
-                .filter(|_| self.vendor() == Vendor::Nvidia)
-                .map(|mask| (IMPLEMENTATION_MASK, mask));
-            for (attribute, value) in [(MAX_WORKSPACE_BYTES, codes.workspace_bytes as u64)]
-                .into_iter()
-                .chain(mask)
-            {
-                blas.prefer(
-                    preference.0,
-                    attribute,
-                    from_ref(&value).cast(),
-                    size_of_val(&value),
-                )?;
-            }
-            let ([a, b, d], mut results) = (
-                layouts.each_ref().map(|layout| layout.0),
-                [Heuristic::default(); ALGORITHMS],
-            );
-            let (wanted, room) = (ALGORITHMS as i32, results.as_mut_ptr());
-            let found = output(|found| {
-                blas.heuristic(
-                    library.0,
-                    description.0,
-                    a,
-                    b,
-                    d,
-                    d,
-                    preference.0,
-                    wanted,
-                    room,
-                    found,
-                )
-            })?;
-            if found < 1 {
-                return Err(Error::Unavailable(format!(
-                    "the library has no {:?} product for this GPU",
-                    precision.input
-                )));
-            }
-            let algorithms = results
-                .as_flattened()
-                .chunks(codes.result_words)
-                .take(found as usize)
-                .map(<[u64]>::to_vec)
-                .collect();
-            let bytes =
-                matrices.map(|(element, rows, columns)| element.bytes() * rows * columns * batch);
-            Ok(Gemm {
-                workspace,
-                gpu: self.clone(),
-                blas,
-                library,
-                description,
-                layouts,
-                bytes,
-                algorithms,
-                chosen: 0,
-                one: precision.one(),
-            })
+        let blas = Blas::load(self.vendor())?;
+        let [a_element, b_element] = precision.inputs();
+        let mut gemm = Gemm {
+            workspace: self.allocate(self.gemm_workspace_bytes())?,
+            gpu: self.clone(),
+            blas,
+            library: blas.new_library()?,
+            a: blas.new_matrix(a_element, k, m, batch)?,
+            b: blas.new_matrix(b_element, k, n, batch)?,
+            d: blas.new_matrix(precision.output, m, n, batch)?,
+            description: blas.new_description(precision)?,
+            algorithms: Vec::new(),
+            chosen: 0,
+            one: precision.one(),
+        };
+        gemm.algorithms = gemm.suggestions(units)?;
+        if gemm.algorithms.is_empty() {
+            return Err(Error::Unavailable(format!(
+                "the library has no {:?} product for this GPU",
+                precision.input
+            )));
         }
+        Ok(gemm)
     }
 }
 
 impl Gemm {
+    /// Asks the library for its algorithms for this product, best first.
+    fn suggestions(&self, units: Units) -> Result<Vec<Vec<u64>>> {
+        let preference = self.blas.new_preference(units)?;
+        let mut results = [Heuristic::default(); ALGORITHMS];
+        // SAFETY: each object is live while its `Owned` is, and `results` has room for as many
+        // results as are asked for.
+        let found = output(|found| unsafe {
+            self.blas.heuristic(
+                self.library.handle,
+                self.description.handle,
+                self.a.layout.handle,
+                self.b.layout.handle,
+                self.d.layout.handle,
+                self.d.layout.handle,
+                preference.handle,
+                ALGORITHMS as i32,
+                results.as_mut_ptr(),
+                found,
+            )
+        })?;
+        // The library packs the results at its own size, which may be less than `Heuristic`'s.
+        let result_words = codes(self.blas.vendor).result_words;
+        let packed = results.as_flattened().chunks(result_words);
+        Ok(packed
+            .take(found.max(0) as usize)
+            .map(|result| result.to_vec())
+            .collect())
+    }
+
     /// The number of algorithms that the library suggests.
     pub fn algorithms(&self) -> usize {
         self.algorithms.len()
@@ -321,33 +414,32 @@ impl Gemm {
     /// Queues `d = aᵀb`.
     pub fn run(&self, a: &Memory, b: &Memory, d: &mut Memory) -> Result<()> {
         assert!(
-            [a, b, d]
-                .iter()
-                .zip(self.bytes)
-                .all(|(matrix, bytes)| matrix.bytes() >= bytes),
+            a.bytes() >= self.a.bytes && b.bytes() >= self.b.bytes && d.bytes() >= self.d.bytes,
             "a matrix is too small"
         );
-        self.gpu.runtime()?;
-        let [a_layout, b_layout, d_layout] = self.layouts.each_ref().map(|layout| layout.0);
-        let (a, b, d, workspace) = (a.address(), b.address(), d.address(), &self.workspace);
-        // SAFETY: the matrices are as large as their layouts, and dropping any of them waits for the stream.
+        self.gpu.make_current()?;
+        // The library computes D = alpha AᵀB + beta C. With a beta of 0, D can stand in for C.
+        let alpha = &self.one;
+        let beta = &0;
+        // SAFETY: the matrices are as large as their layouts, and dropping any of them waits for
+        // the stream.
         unsafe {
             self.blas.multiply(
-                self.library.0,
-                self.description.0,
-                &self.one,
-                a,
-                a_layout,
-                b,
-                b_layout,
-                &0,
-                d,
-                d_layout,
-                d,
-                d_layout,
+                self.library.handle,
+                self.description.handle,
+                alpha,
+                a.address(),
+                self.a.layout.handle,
+                b.address(),
+                self.b.layout.handle,
+                beta,
+                d.address(),
+                self.d.layout.handle,
+                d.address(),
+                self.d.layout.handle,
                 self.algorithms[self.chosen].as_ptr(),
-                workspace.address(),
-                workspace.bytes(),
+                self.workspace.address(),
+                self.workspace.bytes(),
                 self.gpu.stream(),
             )
         }

@@ -1,29 +1,65 @@
 //! Collectives through NCCL and RCCL, whose functions have the same names.
 
-use crate::library::table;
+use crate::library::{Edition, table};
 use crate::runtime::Handle;
 use crate::{Element, Error, Gpu, Memory, Result, Vendor};
 use std::ffi::c_void;
 
 table! {
-    Nccl,
-    [&["libnccl.so.2", "libnccl.so"], &["librccl.so.1", "librccl.so"]],
-    ["nccl", "nccl"];
+    struct Nccl;
+    nvidia = Edition { files: &["libnccl.so.2", "libnccl.so"], prefix: "nccl" };
+    amd = Edition { files: &["librccl.so.1", "librccl.so"], prefix: "nccl" };
     fn unique_id = ["GetUniqueId"] (id: *mut UniqueId);
     fn join = ["CommInitRank"] (comm: *mut Handle, ranks: i32, id: UniqueId, rank: i32);
     fn leave = ["CommDestroy"] (comm: Handle);
     fn begin = ["GroupStart"] ();
     fn end = ["GroupEnd"] ();
-    fn all_reduce = ["AllReduce"] (from: *const c_void, to: *mut c_void, count: usize, element: i32, operator: i32, comm: Handle, stream: Handle);
-    fn reduce = ["Reduce"] (from: *const c_void, to: *mut c_void, count: usize, element: i32, operator: i32, root: i32, comm: Handle, stream: Handle);
-    fn reduce_scatter = ["ReduceScatter"] (from: *const c_void, to: *mut c_void, count: usize, element: i32, operator: i32, comm: Handle, stream: Handle);
-    fn broadcast = ["Broadcast"] (from: *const c_void, to: *mut c_void, count: usize, element: i32, root: i32, comm: Handle, stream: Handle);
-    fn all_gather = ["AllGather"] (from: *const c_void, to: *mut c_void, count: usize, element: i32, comm: Handle, stream: Handle);
-    fn send = ["Send"] (from: *const c_void, count: usize, element: i32, peer: i32, comm: Handle, stream: Handle);
-    fn receive = ["Recv"] (to: *mut c_void, count: usize, element: i32, peer: i32, comm: Handle, stream: Handle);
+    fn all_reduce = ["AllReduce"] (
+        from: *const c_void, to: *mut c_void, count: usize, element: i32, operator: i32,
+        comm: Handle, stream: Handle
+    );
+    fn reduce = ["Reduce"] (
+        from: *const c_void, to: *mut c_void, count: usize, element: i32, operator: i32, root: i32,
+        comm: Handle, stream: Handle
+    );
+    fn reduce_scatter = ["ReduceScatter"] (
+        from: *const c_void, to: *mut c_void, count: usize, element: i32, operator: i32,
+        comm: Handle, stream: Handle
+    );
+    fn broadcast = ["Broadcast"] (
+        from: *const c_void, to: *mut c_void, count: usize, element: i32, root: i32, comm: Handle,
+        stream: Handle
+    );
+    fn all_gather = ["AllGather"] (
+        from: *const c_void, to: *mut c_void, count: usize, element: i32, comm: Handle,
+        stream: Handle
+    );
+    fn send = ["Send"] (
+        from: *const c_void, count: usize, element: i32, peer: i32, comm: Handle, stream: Handle
+    );
+    fn receive = ["Recv"] (
+        to: *mut c_void, count: usize, element: i32, peer: i32, comm: Handle, stream: Handle
+    );
 }
 
+/// The code of `ncclSum`.
 const SUM: i32 = 0;
+const ROOT: i32 = 0;
+
+/// An element's `ncclDataType_t`.
+fn data_type(element: Element) -> Result<i32> {
+    match element {
+        Element::I8 => Ok(0),
+        Element::U8 => Ok(1),
+        Element::I32 => Ok(2),
+        Element::I64 => Ok(4),
+        Element::F16 => Ok(6),
+        Element::F32 => Ok(7),
+        Element::F64 => Ok(8),
+        Element::Bf16 => Ok(9),
+        other => Err(Error::Unavailable(format!("no collective takes {other:?}"))),
+    }
+}
 
 impl Nccl {
     fn error(_: Vendor, function: String, status: i32) -> Error {
@@ -34,8 +70,12 @@ impl Nccl {
 
     /// Makes the calls of `work` as one, as a thread that drives several ranks must.
     fn group(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        // SAFETY: neither takes an argument, and each start has its end.
-        unsafe { self.begin().and_then(|()| work().and(self.end())) }
+        // SAFETY: it takes no argument, and the group is ended below even if the work fails.
+        unsafe { self.begin()? };
+        let worked = work();
+        // SAFETY: it takes no argument, and the group was started above.
+        let ended = unsafe { self.end() };
+        worked.and(ended)
     }
 }
 
@@ -45,11 +85,13 @@ impl Nccl {
 pub struct UniqueId(pub [u8; 128]);
 
 impl UniqueId {
-    /// A new one.
+    /// Asks the vendor's library for a new id.
     pub fn new(vendor: Vendor) -> Result<Self> {
         let mut id = Self([0; 128]);
+        let nccl = Nccl::load(vendor)?;
         // SAFETY: the library writes that many bytes.
-        unsafe { Nccl::load(vendor)?.unique_id(&raw mut id) }.map(|()| id)
+        unsafe { nccl.unique_id(&raw mut id)? };
+        Ok(id)
     }
 }
 
@@ -78,51 +120,74 @@ impl Operation {
 
     /// In place, which part of the one buffer a rank sends from, and which it receives into.
     pub fn places(self, rank: usize) -> [usize; 2] {
-        [Self::AllGather, Self::ReduceScatter]
-            .map(|operation| if self == operation { rank } else { 0 })
+        match self {
+            Self::AllGather => [rank, 0],
+            Self::ReduceScatter => [0, rank],
+            _ => [0, 0],
+        }
     }
 }
 
 /// This process's ranks of a communicator, one on each of its devices.
 pub struct Communicator {
     nccl: &'static Nccl,
-    own: Vec<(Gpu, Handle)>,
-    first_rank: usize,
+    members: Vec<Member>,
+    /// The number of ranks in all processes.
     ranks: usize,
+}
+
+/// One of this process's ranks.
+struct Member {
+    rank: usize,
+    gpu: Gpu,
+    comm: Handle,
+}
+
+/// What all the ranks of a collective call have in common.
+#[derive(Clone, Copy)]
+struct Call {
+    operation: Operation,
+    data_type: i32,
+    /// The number of elements in one part of a buffer.
+    count: usize,
+    part_bytes: usize,
 }
 
 impl Communicator {
     /// Loads the library, so that its absence is known before ranks wait for each other.
     pub fn require(vendor: Vendor) -> Result<()> {
-        Nccl::load(vendor).map(drop)
+        Nccl::load(vendor)?;
+        Ok(())
     }
 
     /// Joins with these devices, whose ranks count from `first_rank`. It waits for all the others.
     pub fn join(gpus: &[Gpu], id: UniqueId, first_rank: usize, ranks: usize) -> Result<Self> {
-        let (nccl, mut handles) = (
-            Nccl::load(gpus[0].vendor())?,
-            vec![Handle::default(); gpus.len()],
-        );
+        let nccl = Nccl::load(gpus[0].vendor())?;
+        let mut members = Vec::new();
+        for (rank, gpu) in (first_rank..).zip(gpus) {
+            members.push(Member {
+                rank,
+                gpu: gpu.clone(),
+                comm: Handle::default(),
+            });
+        }
         nccl.group(|| {
-            (first_rank..)
-                .zip(gpus)
-                .zip(&mut handles)
-                .try_for_each(|((rank, gpu), handle)| {
-                    // SAFETY: the handle's place outlives the group, at whose end it may be written.
-                    gpu.runtime()
-                        .and_then(|_| unsafe { nccl.join(handle, ranks as i32, id, rank as i32) })
-                })
+            for Member { rank, gpu, comm } in &mut members {
+                gpu.make_current()?;
+                // SAFETY: the handle's place outlives the group, at whose end it may be written.
+                unsafe { nccl.join(comm, ranks as i32, id, *rank as i32)? };
+            }
+            Ok(())
         })?;
         Ok(Self {
             nccl,
-            own: gpus.iter().cloned().zip(handles).collect(),
-            first_rank,
+            members,
             ranks,
         })
     }
 
-    /// Queues an operation on parts of `count` elements. Each device has its memory to send from, or none to work in
-    /// place, and to receive into.
+    /// Queues an operation on parts of `count` elements. Each device has its memory to send from,
+    /// or none to work in place, and to receive into.
     pub fn run<'a>(
         &self,
         operation: Operation,
@@ -130,89 +195,125 @@ impl Communicator {
         count: usize,
         buffers: impl IntoIterator<Item = (Option<&'a Memory>, &'a mut Memory)>,
     ) -> Result<()> {
-        let code = match element {
-            Element::I8 => 0,
-            Element::U8 => 1,
-            Element::I32 => 2,
-            Element::I64 => 4,
-            Element::F16 => 6,
-            Element::F32 => 7,
-            Element::F64 => 8,
-            Element::Bf16 => 9,
-            other => return Err(Error::Unavailable(format!("no collective takes {other:?}"))),
+        let call = Call {
+            operation,
+            data_type: data_type(element)?,
+            count,
+            part_bytes: count * element.bytes(),
         };
-        let (nccl, part, [sent, received]) = (
-            self.nccl,
-            count * element.bytes(),
-            operation.parts(self.ranks),
-        );
-        let queue = |rank,
-                     (gpu, comm): &(Gpu, Handle),
-                     (source, target): (Option<&Memory>, &mut Memory)| {
-            let [from, to] = if source.is_some() {
-                [0, 0]
-            } else {
-                operation.places(rank)
-            };
-            let (source, comm, stream) = (source.unwrap_or(target), *comm, gpu.stream());
-            assert!(
-                (from + sent) * part <= source.bytes() && (to + received) * part <= target.bytes(),
-                "a buffer is too small"
-            );
-            let (from, to) = (
-                source.address().wrapping_byte_add(from * part),
-                target.address().wrapping_byte_add(to * part),
-            );
-            gpu.runtime()?;
-            // SAFETY: the buffers are large enough, and dropping either waits for its device's stream.
-            unsafe {
-                match operation {
-                    Operation::AllReduce => {
-                        nccl.all_reduce(from, to, count, code, SUM, comm, stream)
+        self.nccl.group(|| {
+            for (member, (source, target)) in self.members.iter().zip(buffers) {
+                self.queue(call, member, source, target)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Queues a message from this process's first rank to another rank.
+    pub fn send(&self, source: &Memory, peer: usize) -> Result<()> {
+        let Member { gpu, comm, .. } = &self.members[0];
+        let bytes = data_type(Element::U8)?;
+        gpu.make_current()?;
+        // SAFETY: the count is the buffer's own, and dropping it waits for its device's stream.
+        self.nccl.group(|| unsafe {
+            self.nccl.send(
+                source.address(),
+                source.bytes(),
+                bytes,
+                peer as i32,
+                *comm,
+                gpu.stream(),
+            )
+        })
+    }
+
+    /// Queues the arrival of such a message, which fills the memory.
+    pub fn receive(&self, target: &mut Memory, peer: usize) -> Result<()> {
+        let Member { gpu, comm, .. } = &self.members[0];
+        let bytes = data_type(Element::U8)?;
+        gpu.make_current()?;
+        // SAFETY: as for `send`.
+        self.nccl.group(|| unsafe {
+            self.nccl.receive(
+                target.address(),
+                target.bytes(),
+                bytes,
+                peer as i32,
+                *comm,
+                gpu.stream(),
+            )
+        })
+    }
+
+    /// Queues one rank's share of a call. With no `source`, it works in place in `target`.
+    fn queue(
+        &self,
+        call: Call,
+        member: &Member,
+        source: Option<&Memory>,
+        target: &Memory,
+    ) -> Result<()> {
+        let Call {
+            operation,
+            data_type,
+            count,
+            part_bytes,
+        } = call;
+        let [parts_sent, parts_received] = operation.parts(self.ranks);
+        let [first_sent, first_received] = match source {
+            Some(_) => [0, 0],
+            None => operation.places(member.rank),
+        };
+        let source = source.unwrap_or(target);
+        let source_fits = (first_sent + parts_sent) * part_bytes <= source.bytes();
+        let target_fits = (first_received + parts_received) * part_bytes <= target.bytes();
+        assert!(source_fits && target_fits, "a buffer is too small");
+        let from = source.address().wrapping_byte_add(first_sent * part_bytes);
+        let to = target
+            .address()
+            .wrapping_byte_add(first_received * part_bytes);
+
+        let nccl = self.nccl;
+        let comm = member.comm;
+        let stream = member.gpu.stream();
+        member.gpu.make_current()?;
+        // SAFETY: the buffers are large enough, and dropping either waits for its device's stream.
+        unsafe {
+            match operation {
+                Operation::AllReduce => {
+                    nccl.all_reduce(from, to, count, data_type, SUM, comm, stream)
+                }
+                Operation::AllGather => nccl.all_gather(from, to, count, data_type, comm, stream),
+                Operation::Broadcast => {
+                    nccl.broadcast(from, to, count, data_type, ROOT, comm, stream)
+                }
+                Operation::Reduce => {
+                    nccl.reduce(from, to, count, data_type, SUM, ROOT, comm, stream)
+                }
+                Operation::ReduceScatter => {
+                    nccl.reduce_scatter(from, to, count, data_type, SUM, comm, stream)
+                }
+                Operation::AllToAll => {
+                    for peer in 0..self.ranks {
+                        let from = from.wrapping_byte_add(peer * part_bytes);
+                        let to = to.wrapping_byte_add(peer * part_bytes);
+                        nccl.send(from, count, data_type, peer as i32, comm, stream)?;
+                        nccl.receive(to, count, data_type, peer as i32, comm, stream)?;
                     }
-                    Operation::AllGather => nccl.all_gather(from, to, count, code, comm, stream),
-                    Operation::Broadcast => nccl.broadcast(from, to, count, code, 0, comm, stream),
-                    Operation::Reduce => nccl.reduce(from, to, count, code, SUM, 0, comm, stream),
-                    Operation::ReduceScatter => {
-                        nccl.reduce_scatter(from, to, count, code, SUM, comm, stream)
-                    }
-                    Operation::AllToAll => (0..self.ranks).try_for_each(|peer| {
-                        nccl.send(
-                            from.wrapping_byte_add(peer * part),
-                            count,
-                            code,
-                            peer as i32,
-                            comm,
-                            stream,
-                        )?;
-                        nccl.receive(
-                            to.wrapping_byte_add(peer * part),
-                            count,
-                            code,
-                            peer as i32,
-                            comm,
-                            stream,
-                        )
-                    }),
+                    Ok(())
                 }
             }
-        };
-        nccl.group(|| {
-            (self.first_rank..)
-                .zip(&self.own)
-                .zip(buffers)
-                .try_for_each(|((rank, own), buffers)| queue(rank, own, buffers))
-        })
+        }
     }
 }
 
 impl Drop for Communicator {
     fn drop(&mut self) {
-        for (gpu, comm) in &self.own {
-            // SAFETY: nothing else holds the handle, and its work is done.
-            let _ = gpu
-                .synchronize()
-                .and_then(|()| unsafe { self.nccl.leave(*comm) });
+        for member in &self.members {
+            if member.gpu.synchronize().is_ok() {
+                // SAFETY: nothing else holds the handle, and its work is done.
+                let _ = unsafe { self.nccl.leave(member.comm) };
+            }
         }
     }
 }

@@ -3,17 +3,21 @@
 use crate::runtime::{Handle, Launch, Properties, Runtime, output, text};
 use crate::{Error, Result, Vendor};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 pub struct Cuda;
 
-/// The primary context of each device that has been used. The MPI library shares it, so it is kept to the end.
-static CONTEXTS: Mutex<Vec<(usize, usize)>> = Mutex::new(Vec::new());
+/// The primary context of each device that has been used. The MPI library shares it, so it is kept
+/// to the end. It is held as an address, because a static cannot hold a pointer.
+static CONTEXTS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
 
+/// Calls a function of the driver, and gives its status as a [`Result`] that names the function.
 macro_rules! call {
     ($function:ident($($argument:expr),*)) => {
-        // SAFETY: `start` found the library. Pointers are to live locals, or are the concern of `Runtime`'s caller.
+        // SAFETY: `start` found the library. Pointers are to live locals, or are the concern of
+        // `Runtime`'s caller.
         check(stringify!($function), unsafe { sys::$function($($argument),*) })
     };
 }
@@ -42,6 +46,31 @@ fn handle(device: usize) -> Result<sys::CUdevice> {
     output(|handle| call!(cuDeviceGet(handle, device as i32)))
 }
 
+fn attribute(device: sys::CUdevice, which: Attribute) -> Result<u32> {
+    let value: i32 = output(|value| call!(cuDeviceGetAttribute(value, which, device)))?;
+    Ok(value as u32)
+}
+
+/// The error for a stub in place of the driver. It is a fault only where there is a real driver.
+fn stub_error() -> Error {
+    let cause = "libcuda.so is the toolkit's stub: take its `stubs` folder off LD_LIBRARY_PATH";
+    if std::path::Path::new("/dev/nvidiactl").exists() {
+        Error::Failed(cause.to_owned())
+    } else {
+        Error::Unavailable(cause.to_owned())
+    }
+}
+
+type ElapsedTime = unsafe extern "C" fn(*mut f32, Handle, Handle) -> CUresult;
+
+/// Finds `cuEventElapsedTime`. cudarc binds only its second version, which drivers before CUDA 12.8
+/// lack.
+fn find_elapsed_time() -> Option<ElapsedTime> {
+    // SAFETY: that is its signature.
+    let found = unsafe { sys::culib().get("cuEventElapsedTime") }.ok()?;
+    Some(*found)
+}
+
 impl Runtime for Cuda {
     fn vendor(&self) -> Vendor {
         Vendor::Nvidia
@@ -57,44 +86,38 @@ impl Runtime for Cuda {
         // SAFETY: the library is there.
         let count = match unsafe { sys::cuInit(0) } {
             CUresult::CUDA_ERROR_NO_DEVICE => 0,
-            CUresult::CUDA_ERROR_STUB_LIBRARY => {
-                let cause =
-                    "libcuda.so is the toolkit's stub: take its `stubs` folder off LD_LIBRARY_PATH"
-                        .to_owned();
-                let has_driver = std::path::Path::new("/dev/nvidiactl").exists();
-                return Err(if has_driver {
-                    Error::Failed(cause)
-                } else {
-                    Error::Unavailable(cause)
-                });
+            CUresult::CUDA_ERROR_STUB_LIBRARY => return Err(stub_error()),
+            status => {
+                check("cuInit", status)?;
+                output(|count| call!(cuDeviceGetCount(count)))?
             }
-            status => check("cuInit", status)
-                .and_then(|()| output(|count| call!(cuDeviceGetCount(count))))?,
         };
-        let none = || {
-            Error::Unavailable(
+        if count == 0 {
+            return Err(Error::Unavailable(
                 "NVIDIA's driver shows no device (see CUDA_VISIBLE_DEVICES)".to_owned(),
-            )
-        };
-        Some(count as usize)
-            .filter(|&count| count > 0)
-            .ok_or_else(none)
+            ));
+        }
+        Ok(count as usize)
     }
 
     fn properties(&self, device: usize) -> Result<Properties> {
         let device = handle(device)?;
-        let number = |which| {
-            output(|value| call!(cuDeviceGetAttribute(value, which, device))).map(|n: i32| n as u32)
-        };
+        let name = text(|buffer, length| call!(cuDeviceGetName(buffer, length, device)))?;
+        let bus_id = text(|buffer, length| call!(cuDeviceGetPCIBusId(buffer, length, device)))?;
+        let major = attribute(
+            device,
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+        )?;
+        let minor = attribute(
+            device,
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+        )?;
+        let processors = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?;
         Ok(Properties {
-            name: text(|buffer, length| call!(cuDeviceGetName(buffer, length, device)))?,
-            bus_id: text(|buffer, length| call!(cuDeviceGetPCIBusId(buffer, length, device)))?
-                .to_lowercase(),
-            capability: [
-                number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-                number(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-            ],
-            processors: number(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            name,
+            bus_id: bus_id.to_lowercase(),
+            capability: [major, minor],
+            processors,
         })
     }
 
@@ -104,12 +127,15 @@ impl Runtime for Cuda {
     }
 
     fn memory(&self) -> Result<[usize; 2]> {
-        output(|[free, total]: &mut [usize; 2]| call!(cuMemGetInfo_v2(free, total)))
+        let mut free = 0;
+        let mut total = 0;
+        call!(cuMemGetInfo_v2(&mut free, &mut total))?;
+        Ok([free, total])
     }
 
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
-        output(|address| call!(cuMemAlloc_v2(address, bytes)))
-            .map(|address: u64| address as *mut c_void)
+        let address: u64 = output(|address| call!(cuMemAlloc_v2(address, bytes)))?;
+        Ok(address as *mut c_void)
     }
 
     unsafe fn free(&self, address: *mut c_void) -> Result<()> {
@@ -132,8 +158,8 @@ impl Runtime for Cuda {
 
     fn create_stream(&self) -> Result<Handle> {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
-        output(|stream| call!(cuStreamCreate(stream, flags)))
-            .map(|stream: sys::CUstream| stream.cast())
+        let stream: sys::CUstream = output(|stream| call!(cuStreamCreate(stream, flags)))?;
+        Ok(stream.cast())
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
@@ -150,8 +176,8 @@ impl Runtime for Cuda {
             bytes,
             sys::CU_MEMHOSTREGISTER_PORTABLE | sys::CU_MEMHOSTREGISTER_DEVICEMAP
         ))?;
-        output(|mapped| call!(cuMemHostGetDevicePointer_v2(mapped, address, 0)))
-            .map(|mapped: u64| mapped as *mut c_void)
+        let mapped: u64 = output(|mapped| call!(cuMemHostGetDevicePointer_v2(mapped, address, 0)))?;
+        Ok(mapped as *mut c_void)
     }
 
     unsafe fn unpin(&self, address: *mut c_void) -> Result<()> {
@@ -159,19 +185,24 @@ impl Runtime for Cuda {
     }
 
     fn reach(&self, device: usize, peer: usize) -> Result<bool> {
-        let (own, other, context) = (handle(device)?, handle(peer)?, context(peer)?);
-        if output::<i32>(|can| call!(cuDeviceCanAccessPeer(can, own, other)))? == 0 {
+        let own = handle(device)?;
+        let other = handle(peer)?;
+        let peer_context = context(peer)?;
+        let can_reach: i32 = output(|can| call!(cuDeviceCanAccessPeer(can, own, other)))?;
+        if can_reach == 0 {
             return Ok(false);
         }
         // SAFETY: the context is kept to the end.
-        match unsafe { sys::cuCtxEnablePeerAccess(context, 0) } {
-            CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED => Ok(true),
-            status => check("cuCtxEnablePeerAccess", status).map(|()| true),
+        let status = unsafe { sys::cuCtxEnablePeerAccess(peer_context, 0) };
+        if status != CUresult::CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED {
+            check("cuCtxEnablePeerAccess", status)?;
         }
+        Ok(true)
     }
 
     fn create_event(&self) -> Result<Handle> {
-        output(|event| call!(cuEventCreate(event, 0))).map(|event: sys::CUevent| event.cast())
+        let event: sys::CUevent = output(|event| call!(cuEventCreate(event, 0)))?;
+        Ok(event.cast())
     }
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
@@ -183,17 +214,12 @@ impl Runtime for Cuda {
     }
 
     unsafe fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32> {
-        type Elapsed = unsafe extern "C" fn(*mut f32, Handle, Handle) -> CUresult;
-        static ELAPSED: std::sync::OnceLock<Option<Elapsed>> = std::sync::OnceLock::new();
-        // SAFETY: that is its signature. cudarc binds only its second version, which drivers before CUDA 12.8 lack.
-        let elapsed = ELAPSED.get_or_init(|| unsafe {
-            sys::culib()
-                .get("cuEventElapsedTime")
-                .ok()
-                .map(|found| *found)
-        });
-        let elapsed = elapsed
-            .ok_or_else(|| Error::Failed("the driver has no cuEventElapsedTime".to_owned()))?;
+        static ELAPSED_TIME: OnceLock<Option<ElapsedTime>> = OnceLock::new();
+        let Some(elapsed) = ELAPSED_TIME.get_or_init(find_elapsed_time) else {
+            return Err(Error::Failed(
+                "the driver has no cuEventElapsedTime".to_owned(),
+            ));
+        };
         call!(cuEventSynchronize(end.cast()))?;
         // SAFETY: the events are the caller's concern.
         output(|time| check("cuEventElapsedTime", unsafe { elapsed(time, start, end) }))
@@ -210,7 +236,8 @@ impl Runtime for Cuda {
         let graph = output(|graph| call!(cuStreamEndCapture(stream.cast(), graph)))?;
         let ready: sys::CUgraphExec =
             output(|ready| call!(cuGraphInstantiateWithFlags(ready, graph, 0)))?;
-        call!(cuGraphDestroy(graph)).map(|()| ready.cast())
+        call!(cuGraphDestroy(graph))?;
+        Ok(ready.cast())
     }
 
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
@@ -222,8 +249,9 @@ impl Runtime for Cuda {
     }
 
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle> {
-        output(|module| call!(cuModuleLoadData(module, image.as_ptr().cast())))
-            .map(|module: sys::CUmodule| module.cast())
+        let module: sys::CUmodule =
+            output(|module| call!(cuModuleLoadData(module, image.as_ptr().cast())))?;
+        Ok(module.cast())
     }
 
     unsafe fn function(&self, module: Handle, name: &CStr, shared_bytes: u32) -> Result<Handle> {
@@ -243,14 +271,12 @@ impl Runtime for Cuda {
         arguments: *mut *mut c_void,
         stream: Handle,
     ) -> Result<()> {
-        let (
-            Launch {
-                blocks,
-                threads,
-                shared_bytes,
-            },
-            extra,
-        ) = (launch, std::ptr::null_mut());
+        let Launch {
+            blocks,
+            threads,
+            shared_bytes,
+        } = launch;
+        let extra = std::ptr::null_mut();
         call!(cuLaunchKernel(
             function.cast(),
             blocks,
@@ -269,12 +295,12 @@ impl Runtime for Cuda {
 
 fn context(device: usize) -> Result<sys::CUcontext> {
     let mut contexts = CONTEXTS.lock().expect("no thread panics here");
-    if let Some(&(_, context)) = contexts.iter().find(|(known, _)| *known == device) {
+    if let Some(&context) = contexts.get(&device) {
         return Ok(context as sys::CUcontext);
     }
     let handle = handle(device)?;
     let context: sys::CUcontext =
         output(|context| call!(cuDevicePrimaryCtxRetain(context, handle)))?;
-    contexts.push((device, context as usize));
+    contexts.insert(device, context as usize);
     Ok(context)
 }

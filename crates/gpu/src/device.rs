@@ -2,6 +2,8 @@
 
 use crate::runtime::{Handle, Properties, Runtime};
 use crate::{Error, Result, Vendor};
+use std::cell::Cell;
+use std::ptr::null_mut;
 use std::rc::Rc;
 
 const RUNTIMES: &[&dyn Runtime] = &[
@@ -18,64 +20,71 @@ pub struct Gpus {
 }
 
 impl Gpus {
-    /// The first vendor's that has any. [`Error::Unavailable`] names what was looked for; [`Error::Failed`] is a
-    /// driver that is there and does not work.
+    /// The devices of the first vendor that has any. [`Error::Unavailable`] names what was looked
+    /// for; [`Error::Failed`] is a driver that is there and does not work.
     pub fn find() -> Result<Self> {
-        let (mut reasons, mut broken) = (Vec::new(), false);
+        let mut reasons = Vec::new();
+        let mut broken = false;
         for &runtime in RUNTIMES {
             match runtime.start() {
                 Ok(count) => return Ok(Self { runtime, count }),
-                Err(error) => {
-                    broken |= matches!(error, Error::Failed(_));
-                    reasons.push(error.to_string());
+                Err(Error::Unavailable(reason)) => reasons.push(reason),
+                Err(Error::Failed(reason)) => {
+                    broken = true;
+                    reasons.push(reason);
                 }
             }
         }
-        reasons.extend(
-            (!cfg!(feature = "hip"))
-                .then(|| "AMD GPUs need a build with the hip feature".to_owned()),
-        );
-        Err(if broken {
-            Error::Failed
+        if !cfg!(feature = "hip") {
+            reasons.push("AMD GPUs need a build with the hip feature".to_owned());
+        }
+        let reasons = reasons.join("; ");
+        if broken {
+            Err(Error::Failed(reasons))
         } else {
-            Error::Unavailable
-        }(reasons.join("; ")))
+            Err(Error::Unavailable(reasons))
+        }
     }
 
-    /// How many there are: at least one.
+    /// The number of devices, which is at least one.
     pub fn count(&self) -> usize {
         self.count
     }
 
-    /// Whose they are.
+    /// The maker of the devices.
     pub fn vendor(&self) -> Vendor {
         self.runtime.vendor()
     }
 
-    /// Facts about one, without starting it.
+    /// Facts about a device, without starting it.
     pub fn properties(&self, index: usize) -> Result<Properties> {
         self.runtime.properties(index)
     }
 
-    /// Starts one, and makes it the thread's current device.
+    /// Starts a device, and makes it the thread's current device.
     pub fn open(&self, index: usize) -> Result<Gpu> {
         let properties = self.properties(index)?;
-        CURRENT.set(std::ptr::null_mut());
+        CURRENT.set(null_mut());
         self.runtime.make_current(index)?;
-        Ok(Gpu(Rc::new(Open {
+        let stream = self.runtime.create_stream()?;
+        let shared = Rc::new(Shared {
             runtime: self.runtime,
             index,
             properties,
-            stream: self.runtime.create_stream()?,
-        })))
+            stream,
+        });
+        Ok(Gpu { shared })
     }
 }
 
 /// A device and a stream of work on it. Clones share the stream.
 #[derive(Clone)]
-pub struct Gpu(Rc<Open>);
+pub struct Gpu {
+    shared: Rc<Shared>,
+}
 
-struct Open {
+/// What the clones of a [`Gpu`] share. The stream is destroyed with the last of them.
+struct Shared {
     runtime: &'static dyn Runtime,
     index: usize,
     properties: Properties,
@@ -83,24 +92,25 @@ struct Open {
 }
 
 thread_local! {
-    /// The stream whose device was last made current, so that a timed loop on one device pays for no switch.
-    static CURRENT: std::cell::Cell<Handle> = const { std::cell::Cell::new(std::ptr::null_mut()) };
+    /// The stream whose device was last made current, so that a timed loop on one device pays for
+    /// no switch.
+    static CURRENT: Cell<Handle> = const { Cell::new(null_mut()) };
 }
 
 impl Gpu {
-    /// Whose it is.
+    /// The device's maker.
     pub fn vendor(&self) -> Vendor {
-        self.0.runtime.vendor()
+        self.shared.runtime.vendor()
     }
 
-    /// Its number among the visible devices.
+    /// The device's number among the visible devices.
     pub fn index(&self) -> usize {
-        self.0.index
+        self.shared.index
     }
 
-    /// What it is.
+    /// The device's name, address and capability.
     pub fn properties(&self) -> &Properties {
-        &self.0.properties
+        &self.shared.properties
     }
 
     /// The bytes of its memory that are free, and the total.
@@ -110,31 +120,37 @@ impl Gpu {
 
     /// Waits for all queued work, and reports a fault in it.
     pub fn synchronize(&self) -> Result<()> {
+        let runtime = self.runtime()?;
         // SAFETY: the stream lives as long as `self`.
-        unsafe { self.runtime()?.synchronize(self.stream()) }
+        unsafe { runtime.synchronize(self.stream()) }
+    }
+
+    /// Makes this the device that the thread's calls to the vendor's libraries act on.
+    pub(crate) fn make_current(&self) -> Result<()> {
+        if CURRENT.get() != self.stream() {
+            self.shared.runtime.make_current(self.index())?;
+            CURRENT.set(self.stream());
+        }
+        Ok(())
     }
 
     /// The runtime, with this device current.
     pub(crate) fn runtime(&self) -> Result<&'static dyn Runtime> {
-        if CURRENT.get() != self.stream() {
-            self.0.runtime.make_current(self.index())?;
-            CURRENT.set(self.stream());
-        }
-        Ok(self.0.runtime)
+        self.make_current()?;
+        Ok(self.shared.runtime)
     }
 
     pub(crate) fn stream(&self) -> Handle {
-        self.0.stream
+        self.shared.stream
     }
 }
 
-impl Drop for Open {
+impl Drop for Shared {
     fn drop(&mut self) {
-        CURRENT.set(std::ptr::null_mut());
-        // SAFETY: nothing else holds the stream.
-        let _ = self
-            .runtime
-            .make_current(self.index)
-            .and_then(|()| unsafe { self.runtime.destroy_stream(self.stream) });
+        CURRENT.set(null_mut());
+        if self.runtime.make_current(self.index).is_ok() {
+            // SAFETY: nothing else holds the stream.
+            let _ = unsafe { self.runtime.destroy_stream(self.stream) };
+        }
     }
 }

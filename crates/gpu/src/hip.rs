@@ -5,18 +5,22 @@ use crate::{Error, Result, Vendor};
 use hip_sys::hiprt::{self as sys, hipError_t};
 use std::ffi::{CStr, c_char, c_void};
 
+/// HIP gives its version as major × 10,000,000 + minor × 100,000 + patch.
+const MAJOR_UNIT: i32 = 10_000_000;
+const MINOR_UNIT: i32 = 100_000;
 /// hipBLASLt before ROCm 6 has the same function names with other constants.
-const OLDEST_VERSION: i32 = 60_000_000;
+const OLDEST_VERSION: i32 = 6 * MAJOR_UNIT;
 
 pub struct Hip;
 
-/// A function of hip-sys, retyped to return its status as a number. The bindings' enum dates from ROCm 5.4, and a
-/// newer runtime's code would be an invalid value of it.
+/// A function of hip-sys, retyped to return its status as a number. The bindings' enum dates from
+/// ROCm 5.4, and a newer runtime's code would be an invalid value of it.
 trait Numbered {
     type Function;
     fn numbered(self) -> Self::Function;
 }
 
+/// Implements [`Numbered`] for functions with as many parameters as each list has letters.
 macro_rules! numbered {
     ($([$($argument:ident)*])*) => {$(
         impl<$($argument),*> Numbered for unsafe extern "C" fn($($argument),*) -> hipError_t {
@@ -30,18 +34,24 @@ macro_rules! numbered {
 }
 numbered!([A] [A B] [A B C] [A B C D] [A B C D E] [A B C D E F G H I J K]);
 
+/// Calls a function of the runtime, and gives its status as a number.
 macro_rules! status {
+    // This rule writes one `_` in the function's type for each argument.
     (@any $argument:expr) => { _ };
     ($function:ident($($argument:expr),*)) => {{
-        let function: unsafe extern "C" fn($(status!(@any $argument)),*) -> hipError_t = sys::$function;
+        let function: unsafe extern "C" fn($(status!(@any $argument)),*) -> hipError_t =
+            sys::$function;
         let function = function.numbered();
         // SAFETY: pointers are to live locals, or are the concern of `Runtime`'s caller.
         unsafe { function($($argument),*) }
     }};
 }
 
+/// Calls a function of the runtime, and gives its status as a [`Result`] that names the function.
 macro_rules! call {
-    ($function:ident $arguments:tt) => { check(stringify!($function), status!($function $arguments)) };
+    ($function:ident $arguments:tt) => {
+        check(stringify!($function), status!($function $arguments))
+    };
 }
 
 fn check(function: &str, status: u32) -> Result<()> {
@@ -51,9 +61,8 @@ fn check(function: &str, status: u32) -> Result<()> {
     }
     // SAFETY: retyped as in `Numbered`. The runtime gives a static string for any code.
     let name = unsafe {
-        CStr::from_ptr(std::mem::transmute::<Name<hipError_t>, Name<u32>>(
-            sys::hipGetErrorName,
-        )(status))
+        let name_of = std::mem::transmute::<Name<hipError_t>, Name<u32>>(sys::hipGetErrorName);
+        CStr::from_ptr(name_of(status))
     };
     Err(Error::Failed(format!(
         "{function}: {} ({status})",
@@ -77,32 +86,32 @@ impl Runtime for Hip {
                 "AMD's libamdhip64 shows no device (see ROCR_VISIBLE_DEVICES)".to_owned(),
             ));
         }
-        match output(|version| call!(hipRuntimeGetVersion(version)))? {
-            OLDEST_VERSION.. => Ok(count as usize),
-            old => Err(Error::Failed(format!(
-                "HIP {}.{} is too old: ROCm 6 or later is needed",
-                old / 10_000_000,
-                old / 100_000 % 100
-            ))),
+        let version: i32 = output(|version| call!(hipRuntimeGetVersion(version)))?;
+        if version < OLDEST_VERSION {
+            let major = version / MAJOR_UNIT;
+            let minor = version % MAJOR_UNIT / MINOR_UNIT;
+            return Err(Error::Failed(format!(
+                "HIP {major}.{minor} is too old: ROCm 6 or later is needed"
+            )));
         }
+        Ok(count as usize)
     }
 
     fn properties(&self, device: usize) -> Result<Properties> {
-        let (device, processors) = (
-            device as i32,
-            sys::hipDeviceAttribute_t::hipDeviceAttributeMultiprocessorCount,
-        );
-        let capability = output(|[major, minor]: &mut [i32; 2]| {
-            call!(hipDeviceComputeCapability(major, minor, device))
-        })?;
+        let device = device as i32;
+        let mut major = 0;
+        let mut minor = 0;
+        call!(hipDeviceComputeCapability(&mut major, &mut minor, device))?;
+        let name = text(|buffer, length| call!(hipDeviceGetName(buffer, length, device)))?;
+        let bus_id = text(|buffer, length| call!(hipDeviceGetPCIBusId(buffer, length, device)))?;
+        let attribute = sys::hipDeviceAttribute_t::hipDeviceAttributeMultiprocessorCount;
+        let processors: i32 =
+            output(|count| call!(hipDeviceGetAttribute(count, attribute, device)))?;
         Ok(Properties {
-            name: text(|buffer, length| call!(hipDeviceGetName(buffer, length, device)))?,
-            bus_id: text(|buffer, length| call!(hipDeviceGetPCIBusId(buffer, length, device)))?
-                .to_lowercase(),
-            capability: capability.map(|number| number as u32),
-            processors: output::<i32>(|count| {
-                call!(hipDeviceGetAttribute(count, processors, device))
-            })? as u32,
+            name,
+            bus_id: bus_id.to_lowercase(),
+            capability: [major as u32, minor as u32],
+            processors: processors as u32,
         })
     }
 
@@ -111,7 +120,10 @@ impl Runtime for Hip {
     }
 
     fn memory(&self) -> Result<[usize; 2]> {
-        output(|[free, total]: &mut [usize; 2]| call!(hipMemGetInfo(free, total)))
+        let mut free = 0;
+        let mut total = 0;
+        call!(hipMemGetInfo(&mut free, &mut total))?;
+        Ok([free, total])
     }
 
     fn allocate(&self, bytes: usize) -> Result<*mut c_void> {
@@ -144,8 +156,9 @@ impl Runtime for Hip {
 
     fn create_stream(&self) -> Result<Handle> {
         let flags = sys::hipStreamNonBlocking;
-        output(|stream| call!(hipStreamCreateWithFlags(stream, flags)))
-            .map(|stream: sys::hipStream_t| stream.cast())
+        let stream: sys::hipStream_t =
+            output(|stream| call!(hipStreamCreateWithFlags(stream, flags)))?;
+        Ok(stream.cast())
     }
 
     unsafe fn destroy_stream(&self, stream: Handle) -> Result<()> {
@@ -170,18 +183,21 @@ impl Runtime for Hip {
     }
 
     fn reach(&self, device: usize, peer: usize) -> Result<bool> {
-        if output::<i32>(|can| call!(hipDeviceCanAccessPeer(can, device as i32, peer as i32)))? == 0
-        {
+        let can_reach: i32 =
+            output(|can| call!(hipDeviceCanAccessPeer(can, device as i32, peer as i32)))?;
+        if can_reach == 0 {
             return Ok(false);
         }
-        match status!(hipDeviceEnablePeerAccess(peer as i32, 0)) {
-            status if status == hipError_t::hipErrorPeerAccessAlreadyEnabled as u32 => Ok(true),
-            status => check("hipDeviceEnablePeerAccess", status).map(|()| true),
+        let status = status!(hipDeviceEnablePeerAccess(peer as i32, 0));
+        if status != hipError_t::hipErrorPeerAccessAlreadyEnabled as u32 {
+            check("hipDeviceEnablePeerAccess", status)?;
         }
+        Ok(true)
     }
 
     fn create_event(&self) -> Result<Handle> {
-        output(|event| call!(hipEventCreate(event))).map(|event: sys::hipEvent_t| event.cast())
+        let event: sys::hipEvent_t = output(|event| call!(hipEventCreate(event)))?;
+        Ok(event.cast())
     }
 
     unsafe fn destroy_event(&self, event: Handle) -> Result<()> {
@@ -206,10 +222,12 @@ impl Runtime for Hip {
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
         let graph = output(|graph| call!(hipStreamEndCapture(stream.cast(), graph)))?;
-        let (no_node, no_log) = (std::ptr::null_mut(), std::ptr::null_mut());
+        let no_node = std::ptr::null_mut();
+        let no_log = std::ptr::null_mut();
         let ready: sys::hipGraphExec_t =
             output(|ready| call!(hipGraphInstantiate(ready, graph, no_node, no_log, 0)))?;
-        call!(hipGraphDestroy(graph)).map(|()| ready.cast())
+        call!(hipGraphDestroy(graph))?;
+        Ok(ready.cast())
     }
 
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {
@@ -221,13 +239,15 @@ impl Runtime for Hip {
     }
 
     unsafe fn load_module(&self, image: &[u8]) -> Result<Handle> {
-        output(|module| call!(hipModuleLoadData(module, image.as_ptr().cast())))
-            .map(|module: sys::hipModule_t| module.cast())
+        let module: sys::hipModule_t =
+            output(|module| call!(hipModuleLoadData(module, image.as_ptr().cast())))?;
+        Ok(module.cast())
     }
 
     unsafe fn function(&self, module: Handle, name: &CStr, _: u32) -> Result<Handle> {
-        output(|found| call!(hipModuleGetFunction(found, module.cast(), name.as_ptr())))
-            .map(|found: sys::hipFunction_t| found.cast())
+        let found: sys::hipFunction_t =
+            output(|found| call!(hipModuleGetFunction(found, module.cast(), name.as_ptr())))?;
+        Ok(found.cast())
     }
 
     unsafe fn launch(
@@ -237,14 +257,12 @@ impl Runtime for Hip {
         arguments: *mut *mut c_void,
         stream: Handle,
     ) -> Result<()> {
-        let (
-            Launch {
-                blocks,
-                threads,
-                shared_bytes,
-            },
-            extra,
-        ) = (launch, std::ptr::null_mut());
+        let Launch {
+            blocks,
+            threads,
+            shared_bytes,
+        } = launch;
+        let extra = std::ptr::null_mut();
         call!(hipModuleLaunchKernel(
             function.cast(),
             blocks,

@@ -6,6 +6,8 @@ use std::ffi::{CStr, c_void};
 
 /// The threads in a block of a kernel that strides over its data.
 const THREADS: u32 = 256;
+/// Such a kernel has this many blocks for each processor.
+const BLOCKS_PER_PROCESSOR: u32 = 8;
 
 /// Compiled kernels. They stay loaded until the program ends.
 pub struct Module {
@@ -47,13 +49,19 @@ impl From<usize> for Argument {
 impl Gpu {
     /// Compiles CUDA C++ that includes nothing, for this device.
     pub fn compile(&self, source: &str) -> Result<Module> {
-        let (runtime, [major, minor]) = (self.runtime()?, self.properties().capability);
-        let architecture = (self.vendor() == Vendor::Nvidia).then(|| format!("sm_{major}{minor}"));
+        let runtime = self.runtime()?;
+        let [major, minor] = self.properties().capability;
+        let architecture = match self.vendor() {
+            Vendor::Nvidia => Some(format!("sm_{major}{minor}")),
+            // hipRTC takes the current device's.
+            Vendor::Amd => None,
+        };
         let image = crate::compile(self.vendor(), source, architecture.as_deref())?;
         // SAFETY: the image is the compiler's. It is leaked, because HIP goes on reading it.
+        let handle = unsafe { runtime.load_module(image.leak())? };
         Ok(Module {
             gpu: self.clone(),
-            handle: unsafe { runtime.load_module(image.leak())? },
+            handle,
         })
     }
 }
@@ -74,12 +82,9 @@ impl Module {
 
     /// An `extern "C"` kernel.
     pub fn kernel(&self, name: &CStr, launch: Launch) -> Result<Kernel> {
+        let runtime = self.gpu.runtime()?;
         // SAFETY: a module is never unloaded.
-        let handle = unsafe {
-            self.gpu
-                .runtime()?
-                .function(self.handle, name, launch.shared_bytes)?
-        };
+        let handle = unsafe { runtime.function(self.handle, name, launch.shared_bytes)? };
         Ok(Kernel {
             gpu: self.gpu.clone(),
             handle,
@@ -89,14 +94,12 @@ impl Module {
 
     /// A kernel whose threads stride over its data, with as many as fill the device.
     pub fn striding_kernel(&self, name: &CStr) -> Result<Kernel> {
-        self.kernel(
-            name,
-            Launch {
-                blocks: 8 * self.gpu.properties().processors,
-                threads: THREADS,
-                shared_bytes: 0,
-            },
-        )
+        let launch = Launch {
+            blocks: BLOCKS_PER_PROCESSOR * self.gpu.properties().processors,
+            threads: THREADS,
+            shared_bytes: 0,
+        };
+        self.kernel(name, launch)
     }
 }
 
@@ -109,14 +112,10 @@ impl Kernel {
         let mut pointers = arguments
             .each_mut()
             .map(|argument| std::ptr::from_mut(argument).cast::<c_void>());
-        // SAFETY: the runtime copies the arguments before it returns. The rest is the caller's concern.
-        unsafe {
-            self.gpu.runtime()?.launch(
-                self.handle,
-                self.launch,
-                pointers.as_mut_ptr(),
-                self.gpu.stream(),
-            )
-        }
+        let runtime = self.gpu.runtime()?;
+        let stream = self.gpu.stream();
+        // SAFETY: the runtime copies the arguments before it returns. The rest is the caller's
+        // concern.
+        unsafe { runtime.launch(self.handle, self.launch, pointers.as_mut_ptr(), stream) }
     }
 }

@@ -1,11 +1,11 @@
 //! CUDA and HIP behind one small interface.
 //!
-//! [`Gpus::find`] finds the devices, and [`Gpus::open`] gives a [`Gpu`]: one device with one stream. Work on it is
-//! queued, and is done when [`Gpu::synchronize`] returns. The vendors' libraries are loaded when first needed, so a
-//! program runs without them.
+//! [`Gpus::find`] finds the devices, and [`Gpus::open`] gives a [`Gpu`]: one device with one
+//! stream. Work on it is queued, and is done when [`Gpu::synchronize`] returns. The vendors'
+//! libraries are loaded when first needed, so a program runs without them.
 //!
-//! Each vendor implements `runtime::Runtime`. Their compilers and matrix libraries have the same functions under two
-//! prefixes, so one table serves both.
+//! Each vendor implements `runtime::Runtime`. Their compilers and matrix libraries have the same
+//! functions under two prefixes, so one table serves both.
 
 #[allow(unsafe_code)]
 mod blas;
@@ -42,12 +42,12 @@ pub use precision::{Element, Precision};
 pub use runtime::{Launch, Properties};
 pub use stream::{Graph, Stopwatch};
 
-/// Whose GPUs.
+/// The maker of a GPU, which decides the back end that drives it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vendor {
-    /// Through CUDA.
+    /// NVIDIA's GPUs are driven through CUDA.
     Nvidia,
-    /// Through HIP.
+    /// AMD's GPUs are driven through HIP.
     Amd,
 }
 
@@ -59,7 +59,10 @@ impl Vendor {
 
     /// The first value for NVIDIA, and the second for AMD.
     pub fn pick<T>(self, nvidia: T, amd: T) -> T {
-        if self == Self::Nvidia { nvidia } else { amd }
+        match self {
+            Self::Nvidia => nvidia,
+            Self::Amd => amd,
+        }
     }
 }
 
@@ -68,14 +71,15 @@ impl Vendor {
 pub enum Error {
     /// This machine or device lacks what it takes. Nothing is broken.
     Unavailable(String),
-    /// It should have worked.
+    /// Something that should have worked did not.
     Failed(String),
 }
 
 impl std::fmt::Display for Error {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (Self::Unavailable(message) | Self::Failed(message)) = self;
-        formatter.write_str(message)
+        match self {
+            Self::Unavailable(message) | Self::Failed(message) => formatter.write_str(message),
+        }
     }
 }
 

@@ -2,76 +2,108 @@
 
 use crate::{Error, Result, Vendor};
 use libloading::Library;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-/// Where toolkits and Python environments keep a vendor's libraries, as (variable or empty, pattern).
+/// The folders in which toolkits and Python environments keep a vendor's libraries, as globs.
 fn folders(vendor: Vendor) -> Vec<String> {
-    let pip = "/lib/python3*/site-packages/nvidia/*/lib";
-    let nvidia = [
-        ("CUDA_HOME", "/lib64"),
-        ("CUDA_PATH", "/lib64"),
-        ("", "/usr/local/cuda/lib64"),
-        ("VIRTUAL_ENV", pip),
-        ("CONDA_PREFIX", pip),
-    ];
-    let places: &[_] = vendor.pick(&nvidia, &[("ROCM_PATH", "/lib"), ("", "/opt/rocm/lib")]);
-    let prefix = |variable: &str| {
-        if variable.is_empty() {
-            Some(String::new())
-        } else {
-            std::env::var(variable).ok()
-        }
+    const PIP: &str = "/lib/python3*/site-packages/nvidia/*/lib";
+    let folders = match vendor {
+        Vendor::Nvidia => vec![
+            below("CUDA_HOME", "/lib64"),
+            below("CUDA_PATH", "/lib64"),
+            Some("/usr/local/cuda/lib64".to_owned()),
+            below("VIRTUAL_ENV", PIP),
+            below("CONDA_PREFIX", PIP),
+        ],
+        Vendor::Amd => vec![below("ROCM_PATH", "/lib"), Some("/opt/rocm/lib".to_owned())],
     };
-    places
-        .iter()
-        .filter_map(|(variable, pattern)| Some(glob::Pattern::escape(&prefix(variable)?) + pattern))
-        .collect()
+    folders.into_iter().flatten().collect()
+}
+
+/// A glob below the folder that an environment variable names, if it is set.
+fn below(variable: &str, pattern: &str) -> Option<String> {
+    let folder = std::env::var(variable).ok()?;
+    Some(glob::Pattern::escape(&folder) + pattern)
+}
+
+/// The files that match a glob. What cannot be read is passed over.
+fn matching(pattern: &str) -> Vec<PathBuf> {
+    match glob::glob(pattern) {
+        Ok(paths) => paths.flatten().collect(),
+        Err(_) => Vec::new(),
+    }
+}
+
+/// Loads a library for good. It is never closed: ROCm's libraries abort when they are opened again.
+fn load(path: &Path) -> Option<&'static Library> {
+    // SAFETY: these are the vendor's libraries, whose initialisers may be run.
+    let library = unsafe { Library::new(path) }.ok()?;
+    Some(Box::leak(Box::new(library)))
 }
 
 /// The first of these files on the loader's path, or else in the vendor's usual folders.
-///
-/// It is never closed: ROCm's libraries abort when they are opened again.
 pub fn open(vendor: Vendor, names: &[&str]) -> Result<&'static Library> {
-    let folders = folders(vendor);
-    let patterns = folders
-        .iter()
-        .flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
-    let found = patterns.flat_map(|pattern| glob::glob(&pattern).into_iter().flatten().flatten());
-    // SAFETY: these are the vendor's libraries, whose initialisers may be run.
-    let load = |path: PathBuf| {
-        unsafe { Library::new(&path) }
-            .ok()
-            .map(|library| (library, path))
-    };
-    let Some((library, path)) = names.iter().map(PathBuf::from).chain(found).find_map(load) else {
-        let (names, folders) = (names.join(" or "), folders.join(", "));
-        return Err(Error::Unavailable(format!(
-            "cannot load {names} from LD_LIBRARY_PATH, the system's folders or {folders}"
-        )));
-    };
-    // NVRTC opens its built-ins by name alone, which finds them off the loader's path only if they are already open.
-    if let Some(folder) = path
-        .parent()
-        .filter(|_| path.is_absolute() && names[0].contains("nvrtc"))
-    {
-        let pattern = format!(
-            "{}/libnvrtc-builtins.so.*",
-            glob::Pattern::escape(&folder.to_string_lossy())
-        );
-        glob::glob(&pattern)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(load)
-            .for_each(std::mem::forget);
+    for name in names {
+        if let Some(library) = load(Path::new(name)) {
+            return Ok(library);
+        }
     }
-    Ok(Box::leak(Box::new(library)))
+    let folders = folders(vendor);
+    for folder in &folders {
+        for name in names {
+            for path in matching(&format!("{folder}/{name}")) {
+                if let Some(library) = load(&path) {
+                    if name.contains("nvrtc") {
+                        load_nvrtc_builtins(&path);
+                    }
+                    return Ok(library);
+                }
+            }
+        }
+    }
+    Err(Error::Unavailable(format!(
+        "cannot load {} from LD_LIBRARY_PATH, the system's folders or {}",
+        names.join(" or "),
+        folders.join(", ")
+    )))
 }
 
-/// Declares a table of the functions that two vendors' libraries have in common. Each returns 0 for success, and
-/// becomes an unsafe method that returns a [`Result`].
+/// NVRTC opens its built-ins by name alone, which finds them off the loader's path only if they are
+/// already open.
+fn load_nvrtc_builtins(nvrtc: &Path) {
+    if nvrtc.is_absolute()
+        && let Some(folder) = nvrtc.parent()
+    {
+        let folder = glob::Pattern::escape(&folder.to_string_lossy());
+        for path in matching(&format!("{folder}/libnvrtc-builtins.so.*")) {
+            load(&path);
+        }
+    }
+}
+
+/// One vendor's form of a library that both vendors have.
+pub struct Edition {
+    /// The names that its file may have, in the order in which they are tried.
+    pub files: &'static [&'static str],
+    /// What the names of all its functions start with.
+    pub prefix: &'static str,
+}
+
+/// Declares a table of the functions that two vendors' libraries have in common. Each returns 0 for
+/// success, and becomes an unsafe method that returns a [`Result`].
+///
+/// The line `fn destroy = ["Destroy"] (library: Handle);` gives a method `destroy`, which calls
+/// the function whose name is the vendor's prefix and then `Destroy`. Where the vendors' names
+/// differ, the brackets hold NVIDIA's and then AMD's.
+///
+/// The table must be given a function `error(vendor, function_name, status) -> Error`.
 macro_rules! table {
-    ($table:ident, $files:expr, $prefixes:expr; $(fn $method:ident = $names:tt ($($parameter:ident: $type:ty),*);)*) => {
+    (
+        struct $table:ident;
+        nvidia = $nvidia:expr;
+        amd = $amd:expr;
+        $(fn $method:ident = $names:tt ($($parameter:ident: $type:ty),*);)*
+    ) => {
         struct $table {
             vendor: $crate::Vendor,
             $($method: unsafe extern "C" fn($($type),*) -> i32,)*
@@ -79,38 +111,62 @@ macro_rules! table {
 
         #[allow(clippy::too_many_arguments, dead_code)]
         impl $table {
+            /// The vendor's table. Loading is tried once, and its outcome is kept.
             fn load(vendor: $crate::Vendor) -> $crate::Result<&'static Self> {
-                static TABLES: [std::sync::OnceLock<$crate::Result<$table>>; 2] = [const { std::sync::OnceLock::new() }; 2];
-                let load = || {
-                    let files: [&[&str]; 2] = $files;
-                    let library = $crate::library::open(vendor, files[vendor as usize])?;
-                    Ok(Self { vendor, $($method: {
-                        let name = Self::name(vendor, &$names);
-                        // SAFETY: a test holds each signature against the vendors' headers.
-                        let found = unsafe { library.get(name.as_str()) };
-                        *found.map_err(|_| $crate::Error::Unavailable(format!("the library is too old: it has no {name}")))?
-                    },)* })
-                };
-                TABLES[vendor as usize].get_or_init(load).as_ref().map_err(Clone::clone)
+                use std::sync::OnceLock;
+                static NVIDIA: OnceLock<$crate::Result<$table>> = OnceLock::new();
+                static AMD: OnceLock<$crate::Result<$table>> = OnceLock::new();
+                match vendor.pick(&NVIDIA, &AMD).get_or_init(|| Self::look_up(vendor)) {
+                    Ok(table) => Ok(table),
+                    Err(error) => Err(error.clone()),
+                }
+            }
+
+            fn look_up(vendor: $crate::Vendor) -> $crate::Result<Self> {
+                let library = $crate::library::open(vendor, Self::edition(vendor).files)?;
+                $(
+                    let name = Self::name(vendor, &$names);
+                    // SAFETY: a test holds each signature against the vendors' headers.
+                    let Ok($method) = (unsafe { library.get(name.as_str()) }) else {
+                        let cause = format!("the library is too old: it has no {name}");
+                        return Err($crate::Error::Unavailable(cause));
+                    };
+                )*
+                Ok(Self { vendor, $($method: *$method,)* })
+            }
+
+            fn edition(vendor: $crate::Vendor) -> $crate::library::Edition {
+                vendor.pick($nvidia, $amd)
             }
 
             /// `names` holds the name after the prefix: one for both vendors, or one for each.
             fn name(vendor: $crate::Vendor, names: &[&str]) -> String {
-                format!("{}{}", $prefixes[vendor as usize], names[vendor as usize % names.len()])
+                let name = match *names {
+                    [nvidia, amd] => vendor.pick(nvidia, amd),
+                    _ => names[0],
+                };
+                format!("{}{name}", Self::edition(vendor).prefix)
             }
 
             $(unsafe fn $method(&self, $($parameter: $type),*) -> $crate::Result<()> {
-                // SAFETY: the caller's concern.
-                match unsafe { (self.$method)($($parameter),*) } {
-                    0 => Ok(()),
-                    status => Err(Self::error(self.vendor, Self::name(self.vendor, &$names), status)),
+                // SAFETY: the arguments are the caller's concern.
+                let status = unsafe { (self.$method)($($parameter),*) };
+                if status == 0 {
+                    return Ok(());
                 }
+                Err(Self::error(self.vendor, Self::name(self.vendor, &$names), status))
             })*
 
-            /// C++ assertions that the vendor's header gives each function these kinds of parameter.
+            /// C++ assertions that the vendor's header gives each function these kinds of
+            /// parameter.
             #[cfg(test)]
             fn assertions(vendor: $crate::Vendor) -> String {
-                [$(testkit::gpu::signature(&Self::name(vendor, &$names), &[$(stringify!($type)),*]),)*].concat()
+                let mut text = String::new();
+                $(
+                    let name = Self::name(vendor, &$names);
+                    text += &testkit::gpu::signature(&name, &[$(stringify!($type)),*]);
+                )*
+                text
             }
         }
     };

@@ -9,22 +9,22 @@ pub type Handle = *mut c_void;
 /// Facts about a device.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Properties {
-    /// Such as `NVIDIA H100 80GB HBM3`.
+    /// The model's name, such as `NVIDIA H100 80GB HBM3`.
     pub name: String,
     /// Its PCI address, in lower case.
     pub bus_id: String,
     /// NVIDIA's compute capability, or the first two numbers of AMD's gfx name.
     pub capability: [u32; 2],
-    /// Streaming multiprocessors or compute units.
+    /// The number of streaming multiprocessors or compute units.
     pub processors: u32,
 }
 
 /// The threads of one launch of a kernel.
 #[derive(Clone, Copy, Debug)]
 pub struct Launch {
-    /// Blocks in the grid, which has one dimension.
+    /// The number of blocks in the grid, which has one dimension.
     pub blocks: u32,
-    /// Threads in a block.
+    /// The number of threads in a block.
     pub threads: u32,
     /// A block's dynamic shared memory.
     pub shared_bytes: u32,
@@ -33,8 +33,8 @@ pub struct Launch {
 /// A vendor's runtime. Every method but the first four acts on the thread's current device.
 ///
 /// # Safety
-/// For each unsafe method: handles must be live ones that this runtime made, and a range of addresses must lie in one
-/// allocation, which stays live until the stream has been synchronised.
+/// For each unsafe method: handles must be live ones that this runtime made, and a range of
+/// addresses must lie in one allocation, which stays live until the stream has been synchronised.
 pub trait Runtime: Sync {
     fn vendor(&self) -> Vendor;
     /// Starts the runtime, and counts the visible devices: at least one.
@@ -69,7 +69,7 @@ pub trait Runtime: Sync {
     fn create_event(&self) -> Result<Handle>;
     unsafe fn destroy_event(&self, event: Handle) -> Result<()>;
     unsafe fn record(&self, event: Handle, stream: Handle) -> Result<()>;
-    /// Waits for `end`.
+    /// Waits for `end`, and gives the time between the two events.
     unsafe fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32>;
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
@@ -92,18 +92,18 @@ pub trait Runtime: Sync {
     ) -> Result<()>;
 }
 
-/// The value that a call writes through its first argument.
+/// The value that a C function writes through a pointer. `output(|count| get_count(count))` stands
+/// for C's `int count; get_count(&count);`.
 pub fn output<T: Default>(call: impl FnOnce(&mut T) -> Result<()>) -> Result<T> {
     let mut value = T::default();
-    call(&mut value).map(|()| value)
+    call(&mut value)?;
+    Ok(value)
 }
 
 /// The text that a call writes in a buffer of the given length.
 pub fn text(call: impl FnOnce(*mut std::ffi::c_char, i32) -> Result<()>) -> Result<String> {
     let mut buffer = [0_u8; 256];
     call(buffer.as_mut_ptr().cast(), buffer.len() as i32 - 1)?;
-    Ok(CStr::from_bytes_until_nul(&buffer)
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned())
+    let text = CStr::from_bytes_until_nul(&buffer).unwrap_or_default();
+    Ok(text.to_string_lossy().into_owned())
 }

@@ -2,44 +2,65 @@
 
 use crate::{Sysfs, parse_cpus, text};
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+struct Cache {
+    /// The list of the CPUs that share it, which tells it from other caches of its level.
+    shared_by: String,
+    bytes: usize,
+}
+
+impl Cache {
+    fn read(folder: &Path) -> Option<Self> {
+        let size = text(&folder.join("size"))?;
+        let kibibytes: usize = size.strip_suffix('K')?.parse().ok()?;
+        Some(Self {
+            shared_by: text(&folder.join("shared_cpu_list"))?,
+            bytes: kibibytes << 10,
+        })
+    }
+}
 
 impl Sysfs {
     /// Of these CPUs, the first on each core.
     pub fn one_of_each_core(&self, cpus: &[usize]) -> Vec<usize> {
-        let mut seen = HashSet::new();
-        let siblings = |cpu: usize| {
-            text(&self.path(&format!(
-                "devices/system/cpu/cpu{cpu}/topology/thread_siblings_list"
-            )))
-        };
-        cpus.iter()
-            .copied()
-            .filter(|&cpu| siblings(cpu).is_none_or(|core| seen.insert(core)))
-            .collect()
+        let mut cores_seen = HashSet::new();
+        let mut chosen = Vec::new();
+        for &cpu in cpus {
+            let file = format!("devices/system/cpu/cpu{cpu}/topology/thread_siblings_list");
+            let is_first_of_core = match text(&self.path(&file)) {
+                Some(siblings) => cores_seen.insert(siblings),
+                None => true,
+            };
+            if is_first_of_core {
+                chosen.push(cpu);
+            }
+        }
+        chosen
+    }
+
+    /// The size of the first CPU's first-level data cache, if the kernel gives it.
+    pub fn first_level_cache_bytes(&self) -> Option<usize> {
+        let cache = Cache::read(&self.path("devices/system/cpu/cpu0/cache/index0"))?;
+        Some(cache.bytes)
     }
 
     /// The size of all the last-level caches that these CPUs use.
     pub fn last_level_cache_bytes(&self, cpus: &[usize]) -> usize {
-        let largest = |cpu: &usize| {
-            let caches = self
-                .list(&format!("devices/system/cpu/cpu{cpu}/cache"))
-                .into_iter()
-                .filter_map(|(_, path)| {
-                    let kibibytes: usize =
-                        text(&path.join("size"))?.strip_suffix('K')?.parse().ok()?;
-                    Some((text(&path.join("shared_cpu_list"))?, kibibytes << 10))
-                });
-            caches.max_by_key(|&(_, bytes)| bytes)
-        };
-        HashMap::<_, _>::from_iter(cpus.iter().filter_map(largest))
-            .values()
-            .sum()
+        let mut distinct = HashMap::new();
+        for cpu in cpus {
+            let folders = self.list(&format!("devices/system/cpu/cpu{cpu}/cache"));
+            let caches = folders.iter().filter_map(|(_, path)| Cache::read(path));
+            if let Some(largest) = caches.max_by_key(|cache| cache.bytes) {
+                distinct.insert(largest.shared_by, largest.bytes);
+            }
+        }
+        distinct.values().sum()
     }
 
     /// The NUMA nodes that have memory.
     pub fn nodes_with_memory(&self) -> Vec<usize> {
-        text(&self.path("devices/system/node/has_memory"))
-            .and_then(|list| parse_cpus(&list))
-            .unwrap_or_default()
+        let list = text(&self.path("devices/system/node/has_memory")).unwrap_or_default();
+        parse_cpus(&list).unwrap_or_default()
     }
 }

@@ -21,15 +21,18 @@ pub fn cpu_model() -> String {
         return String::new();
     };
     system.refresh_cpu_list(CpuRefreshKind::nothing());
-    system
-        .cpus()
-        .first()
-        .map_or(String::new(), |cpu| cpu.brand().trim().to_owned())
+    match system.cpus().first() {
+        Some(cpu) => cpu.brand().trim().to_owned(),
+        None => String::new(),
+    }
 }
 
 /// The bytes that can still be had without swapping, within this process's control group.
 pub fn available_memory() -> u64 {
-    let (Ok(mut system), Ok(pid)) = (System::new(), sysinfo::get_current_pid()) else {
+    let Ok(mut system) = System::new() else {
+        return u64::MAX;
+    };
+    let Ok(pid) = sysinfo::get_current_pid() else {
         return u64::MAX;
     };
     system.refresh_memory();
@@ -38,12 +41,14 @@ pub fn available_memory() -> u64 {
         false,
         ProcessRefreshKind::nothing(),
     );
-    // A group's page cache counts against its limit, but gives way.
-    let granted = system
-        .process(pid)
-        .and_then(|own| own.cgroup_limits())
-        .map(|g| g.total_memory.saturating_sub(g.rss));
-    system.available_memory().min(granted.unwrap_or(u64::MAX))
+    let mut available = system.available_memory();
+    if let Some(process) = system.process(pid)
+        && let Some(group) = process.cgroup_limits()
+    {
+        // A group's page cache counts against its limit, but gives way.
+        available = available.min(group.total_memory.saturating_sub(group.rss));
+    }
+    available
 }
 
 /// The bytes of main memory.
@@ -53,4 +58,12 @@ pub fn total_memory() -> u64 {
     };
     system.refresh_memory();
     system.total_memory()
+}
+
+/// The names that this node goes by: the user's for it, the scheduler's, and its own.
+pub fn names() -> Vec<String> {
+    let variables = ["SHAKEDOWN_HOST", "SLURMD_NODENAME"].into_iter();
+    let mut names: Vec<String> = variables.flat_map(std::env::var).collect();
+    names.push(host_name());
+    names
 }

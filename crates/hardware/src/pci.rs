@@ -1,8 +1,10 @@
 //! GPUs and RDMA adapters, and how near they are to one another.
 
 use crate::{Sysfs, text};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+/// PCI's numbers for the vendors.
 const NVIDIA: &str = "0x10de";
 const AMD: &str = "0x1002";
 /// Display controllers, and the class of AMD's Instinct MI300.
@@ -11,7 +13,7 @@ const GPU_CLASSES: [&str; 2] = ["0x03", "0x1200"];
 /// A device on the PCI tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PciDevice {
-    /// Such as `0000:07:00.0`.
+    /// Its address, such as `0000:07:00.0`.
     pub bus_id: String,
     /// Its NUMA node, where the firmware tells.
     pub numa_node: Option<usize>,
@@ -20,7 +22,7 @@ pub struct PciDevice {
 }
 
 impl PciDevice {
-    fn at(link: &Path) -> Option<Self> {
+    pub(crate) fn at(link: &Path) -> Option<Self> {
         let path = link.canonicalize().ok()?;
         let numa_node = text(&path.join("numa_node")).and_then(|node| node.parse().ok());
         Some(Self {
@@ -30,16 +32,12 @@ impl PciDevice {
         })
     }
 
-    /// Greater for nearer devices: the bridges that they share, and then whether they share a NUMA node.
+    /// Greater for nearer devices: the bridges that they share, and then whether they share a NUMA
+    /// node.
     pub fn nearness(&self, other: &Self) -> (usize, bool) {
-        (
-            self.path
-                .iter()
-                .zip(&other.path)
-                .take_while(|(a, b)| a == b)
-                .count(),
-            self.numa_node == other.numa_node,
-        )
+        let folders = self.path.iter().zip(&other.path);
+        let shared_bridges = folders.take_while(|(own, others)| own == others).count();
+        (shared_bridges, self.numa_node == other.numa_node)
     }
 
     /// Whether it is AMD's.
@@ -51,7 +49,7 @@ impl PciDevice {
 /// An InfiniBand or RoCE adapter, as its first port shows it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Adapter {
-    /// Such as `mlx5_0`.
+    /// Its name, such as `mlx5_0`.
     pub name: String,
     /// Its place; `None` for one in software.
     pub device: Option<PciDevice>,
@@ -63,81 +61,104 @@ pub struct Adapter {
     pub gbits_per_s: f64,
 }
 
+impl Adapter {
+    fn read(name: String, folder: &Path) -> Self {
+        let of_port = |file: &str| text(&folder.join("ports/1").join(file)).unwrap_or_default();
+        // A rate is like `200 Gb/sec (4X HDR)`.
+        let rate = of_port("rate");
+        let gigabits = rate.split(' ').next().unwrap_or_default();
+        Self {
+            name,
+            device: PciDevice::at(&folder.join("device")),
+            active: of_port("state").contains("ACTIVE"),
+            is_infiniband: of_port("link_layer") == "InfiniBand",
+            gbits_per_s: gigabits.parse().unwrap_or(0.0),
+        }
+    }
+}
+
+/// Whether the PCI device in this folder is one of a vendor's GPUs.
+fn is_gpu_of(vendor: &str, folder: &Path) -> bool {
+    if text(&folder.join("vendor")).as_deref() != Some(vendor) {
+        return false;
+    }
+    let class = text(&folder.join("class")).unwrap_or_default();
+    GPU_CLASSES.iter().any(|start| class.starts_with(start))
+}
+
+/// The PCI address of one of ROCm's agents, if it is a GPU.
+fn bus_id_of_gpu_agent(folder: &Path) -> Option<String> {
+    let properties = text(&folder.join("properties"))?;
+    let property = |key: &str| {
+        properties
+            .lines()
+            .find_map(|line| line.strip_prefix(key)?.trim().parse::<u32>().ok())
+    };
+    // The CPUs are agents too, and have no SIMD units of this kind.
+    if property("simd_count ")? == 0 {
+        return None;
+    }
+    let domain = property("domain ")?;
+    let location = property("location_id ")?;
+    let bus = location >> 8;
+    let device = (location >> 3) & 31;
+    Some(format!("{domain:04x}:{bus:02x}:{device:02x}.0"))
+}
+
 impl Sysfs {
     /// The device at a PCI address.
     pub fn pci_device(&self, bus_id: &str) -> Option<PciDevice> {
-        PciDevice::at(&self.0.join("bus/pci/devices").join(bus_id))
+        PciDevice::at(&self.path("bus/pci/devices").join(bus_id))
     }
 
     /// NVIDIA's GPUs in PCI order or, with none of those, AMD's in the order of ROCm's numbers.
     pub fn gpus(&self) -> Vec<PciDevice> {
-        let of_vendor = |vendor: &str| {
-            let is_gpu = |path: &Path| {
-                text(&path.join("vendor")).is_some_and(|found| found == vendor)
-                    && text(&path.join("class")).is_some_and(|class| {
-                        GPU_CLASSES.iter().any(|start| class.starts_with(start))
-                    })
-            };
-            Vec::from_iter(
-                self.list("bus/pci/devices")
-                    .iter()
-                    .filter(|(_, path)| is_gpu(path))
-                    .filter_map(|(_, path)| PciDevice::at(path)),
-            )
-        };
-        [of_vendor(NVIDIA), self.rocm_agents(), of_vendor(AMD)]
-            .into_iter()
-            .find(|gpus| !gpus.is_empty())
-            .unwrap_or_default()
+        let nvidia = self.gpus_of(NVIDIA);
+        if !nvidia.is_empty() {
+            return nvidia;
+        }
+        let known_to_rocm = self.rocm_agents();
+        if !known_to_rocm.is_empty() {
+            return known_to_rocm;
+        }
+        self.gpus_of(AMD)
     }
 
-    /// The GPUs among the kernel driver's agents.
-    fn rocm_agents(&self) -> Vec<PciDevice> {
-        let agent = |(name, path): (String, PathBuf)| {
-            let properties = text(&path.join("properties"))?;
-            let number = |key: &str| {
-                properties
-                    .lines()
-                    .find_map(|line| line.strip_prefix(key)?.trim().parse::<u32>().ok())
-            };
-            let (place, domain) = (
-                number("location_id ").filter(|_| number("simd_count ") > Some(0))?,
-                number("domain ")?,
-            );
-            let bus_id = format!("{domain:04x}:{:02x}:{:02x}.0", place >> 8, place >> 3 & 31);
-            Some((name.parse::<u32>().ok()?, self.pci_device(&bus_id)?))
-        };
-        let agents = self
-            .list("class/kfd/kfd/topology/nodes")
-            .into_iter()
-            .filter_map(agent);
-        std::collections::BTreeMap::from_iter(agents)
-            .into_values()
+    /// One vendor's GPUs, in PCI order.
+    fn gpus_of(&self, vendor: &str) -> Vec<PciDevice> {
+        self.list("bus/pci/devices")
+            .iter()
+            .filter(|(_, folder)| is_gpu_of(vendor, folder))
+            .filter_map(|(_, folder)| PciDevice::at(folder))
             .collect()
+    }
+
+    /// The GPUs among the kernel driver's agents, in the order of the agents' numbers.
+    fn rocm_agents(&self) -> Vec<PciDevice> {
+        let mut by_number = BTreeMap::new();
+        for (name, folder) in self.list("class/kfd/kfd/topology/nodes") {
+            if let Ok(number) = name.parse::<u32>()
+                && let Some(bus_id) = bus_id_of_gpu_agent(&folder)
+                && let Some(device) = self.pci_device(&bus_id)
+            {
+                by_number.insert(number, device);
+            }
+        }
+        by_number.into_values().collect()
     }
 
     /// The adapters, in the natural order of their names.
     pub fn adapters(&self) -> Vec<Adapter> {
-        let adapter = |(name, path): (String, PathBuf)| Adapter {
-            name,
-            device: PciDevice::at(&path.join("device")),
-            active: text(&path.join("ports/1/state")).is_some_and(|state| state.contains("ACTIVE")),
-            is_infiniband: text(&path.join("ports/1/link_layer"))
-                .is_some_and(|layer| layer == "InfiniBand"),
-            gbits_per_s: text(&path.join("ports/1/rate"))
-                .and_then(|rate| rate.split(' ').next()?.parse().ok())
-                .unwrap_or(0.0),
-        };
-        let mut adapters = Vec::from_iter(self.list("class/infiniband").into_iter().map(adapter));
-        adapters.sort_by_key(|adapter| {
-            (
-                adapter
-                    .name
-                    .trim_end_matches(|c: char| c.is_ascii_digit())
-                    .to_owned(),
-                adapter.name.len(),
-            )
+        let mut folders = self.list("class/infiniband");
+        // They are in the order of the alphabet, so a stable sort by length puts mlx5_2 before
+        // mlx5_10.
+        folders.sort_by_key(|(name, _)| {
+            let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+            (stem.to_owned(), name.len())
         });
-        adapters
+        folders
+            .into_iter()
+            .map(|(name, folder)| Adapter::read(name, &folder))
+            .collect()
     }
 }

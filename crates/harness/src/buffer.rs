@@ -5,19 +5,24 @@ use memmap2::MmapMut;
 use mpi::datatype::{AsDatatype, Collection, Equivalence, Pointer, PointerMut, SystemDatatype};
 use std::ffi::c_void;
 
-/// A message's memory, which MPI sees as bytes or as doubles. Every page has been written, so each is its own.
+/// A new buffer holds this in every byte.
+const FILLER: u8 = 0x5a;
+
+/// A message's memory, which MPI sees as bytes or as doubles. Every page has been written, so none
+/// is the kernel's shared page of zeros.
 pub struct Buffer {
     place: Place,
     /// The start of the memory.
     address: *mut c_void,
     /// The length in use, which is at most the memory's and fits an `i32`.
     bytes: usize,
+    /// The same length in elements of `datatype`.
     count: i32,
     datatype: SystemDatatype,
 }
 
 enum Place {
-    /// Page-aligned.
+    /// A mapping of its own, so that it starts on a page.
     Host(MmapMut),
     Gpu(gpu::Memory),
 }
@@ -29,13 +34,14 @@ impl Buffer {
         let (address, place) = match gpu {
             Some(gpu) => {
                 let mut memory = gpu.allocate(bytes.max(1))?;
-                memory.fill(0x5a).and_then(|()| gpu.synchronize())?;
+                memory.fill(FILLER)?;
+                gpu.synchronize()?;
                 (memory.address(), Place::Gpu(memory))
             }
             None => {
                 let mut memory = MmapMut::map_anon(bytes.max(1))
                     .map_err(|e| format!("cannot allocate {bytes} bytes: {e}"))?;
-                memory.fill(0x5a);
+                memory.fill(FILLER);
                 (memory.as_mut_ptr().cast(), Place::Host(memory))
             }
         };
@@ -101,8 +107,8 @@ impl Buffer {
     }
 }
 
-// SAFETY: the pointer is to live memory that holds `count` elements, aligned for any of them. It is a GPU's
-// only where the MPI takes that.
+// SAFETY: the pointer is to live memory that holds `count` elements, aligned for any of them. It is
+// a GPU's only where the MPI takes that.
 unsafe impl Pointer for Buffer {
     fn pointer(&self) -> *const c_void {
         self.address

@@ -1,8 +1,14 @@
 //! What each rank reports at start-up, and what rank 0 concludes from all the reports.
 
 use getranks::{Layout, hostlist};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+
+/// The most hardware threads that one core is taken to have.
+const THREADS_PER_CORE: usize = 4;
+/// A sum such as 1/3 + 1/3 + 1/3 gets this much more, so that it cannot round to less than 1.
+const ROUNDING: f64 = 1e-9;
 
 /// One rank's account of itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,13 +18,15 @@ pub struct Report {
     /// Equal for ranks that share a kernel, and so its cores and memory.
     pub machine: String,
     pub cpus: Vec<usize>,
+    /// The adapter that it is kept to.
+    pub adapter: Option<String>,
     pub available_bytes: u64,
-    pub slurm_address: Option<[String; 2]>,
+    pub slurm_address: Option<launch::slurm::Address>,
 }
 
 /// A rank's place on its machine.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Seat {
+pub struct LocalPlace {
     /// The name of its node.
     pub host: String,
     /// Its number among the ranks of its node.
@@ -34,6 +42,7 @@ pub struct Machine {
     pub available_bytes: u64,
 }
 
+/// Every rank's report, and the nodes and machines that they make up.
 pub struct Census {
     pub layout: Layout,
     pub machines: Vec<Machine>,
@@ -51,82 +60,107 @@ impl Census {
             machine.ranks.push(rank);
             machine.available_bytes = machine.available_bytes.max(report.available_bytes);
         }
-        let mut machines = Vec::from_iter(machines.into_values());
+        let mut machines = machines.into_values().collect_vec();
         machines.sort_by_key(|machine| machine.ranks[0]);
+        let mut layout = Layout::new(reports.iter().map(|report| report.host.as_str()));
+        layout.set_adapters(
+            reports
+                .iter()
+                .map(|report| report.adapter.clone())
+                .collect(),
+        );
         Self {
-            layout: Layout::new(reports.iter().map(|report| report.host.as_str())),
+            layout,
             machines,
             reports,
         }
     }
 
-    /// For each rank, the CPUs' worth that it gets when each CPU is divided among the ranks that may use it.
+    /// The CPUs that each rank gets when each CPU is divided among the ranks that may use it.
     fn shares(&self) -> Vec<f64> {
         let mut shares = vec![0.0; self.reports.len()];
         for machine in &self.machines {
-            let mut users: BTreeMap<usize, f64> = BTreeMap::new();
-            let cpus = machine
+            let ranks_on_cpu = machine
                 .ranks
                 .iter()
-                .flat_map(|&rank| &self.reports[rank].cpus);
-            cpus.for_each(|&cpu| *users.entry(cpu).or_default() += 1.0);
+                .flat_map(|&rank| &self.reports[rank].cpus)
+                .counts();
             for &rank in &machine.ranks {
-                shares[rank] = self.reports[rank]
-                    .cpus
-                    .iter()
-                    .map(|cpu| 1.0 / users[cpu])
-                    .sum::<f64>()
-                    + 1e-9;
+                let cpus = &self.reports[rank].cpus;
+                let share: f64 = cpus.iter().map(|cpu| 1.0 / ranks_on_cpu[cpu] as f64).sum();
+                shares[rank] = share + ROUNDING;
             }
         }
         shares
     }
 
-    pub fn seats(&self) -> Vec<Seat> {
-        let seat = |(rank, share): (usize, f64)| Seat {
-            host: self.layout.host_of(rank).to_owned(),
-            local_rank: self
-                .layout
-                .ranks_on(self.layout.node_of(rank))
-                .partition_point(|&other| other < rank),
-            threads: (share as usize).max(1),
-        };
-        self.shares().into_iter().enumerate().map(seat).collect()
+    /// Each rank's place on its machine.
+    pub fn local_places(&self) -> Vec<LocalPlace> {
+        let mut places = Vec::new();
+        for (rank, share) in self.shares().into_iter().enumerate() {
+            let ranks_of_node = self.layout.ranks_on(self.layout.node_of(rank));
+            places.push(LocalPlace {
+                host: self.layout.host_of(rank).to_owned(),
+                local_rank: ranks_of_node.partition_point(|&other| other < rank),
+                threads: (share as usize).max(1),
+            });
+        }
+        places
     }
 
-    /// What makes these ranks' figures doubtful. Ranks that run threads are meant to have several CPUs.
+    /// What makes these ranks' figures doubtful. Ranks that run threads are meant to have several
+    /// CPUs.
     pub fn warnings(&self, threaded: bool) -> Vec<String> {
-        let hosts = |ranks: Vec<usize>| {
-            Some(hostlist::brief(self.layout.hosts_of(ranks))).filter(|list| !list.is_empty())
-        };
-        let those = |test: &dyn Fn(usize) -> bool| {
-            hosts((0..self.reports.len()).filter(|&rank| test(rank)).collect())
-        };
-        let shares = self.shares();
-        let crowded = those(&|rank| shares[rank] < 1.0).map(|hosts| {
-            format!("more ranks than cores on {hosts}: the figures measure the scheduler; give each rank a core")
-        });
-        // A core has at most a few hardware threads. A rank that may roam further, or onto another's, is not bound.
-        let roams = |rank: usize| {
-            self.reports[rank].cpus.len() > 4 || self.reports[rank].cpus.len() as f64 > shares[rank]
-        };
-        let unbound = those(&|rank| !threaded && shares[rank] >= 1.0 && roams(rank)).map(|hosts| {
-            format!(
-                "ranks on {hosts} are not bound to a core: the figures may measure the scheduler; \
-                 use mpirun --bind-to core or srun --cpu-bind=cores"
-            )
-        });
-        let nodes = |machine: &Machine| {
-            BTreeSet::from_iter(machine.ranks.iter().map(|&rank| self.layout.node_of(rank)))
-        };
-        let shared = self
-            .machines
-            .iter()
-            .find(|machine| !threaded && nodes(machine).len() > 1);
-        let imagined = shared
-            .and_then(|machine| hosts(machine.ranks.clone()))
-            .map(|hosts| format!("nodes {hosts} are one machine: traffic between them crosses no physical network"));
-        [crowded, unbound, imagined].into_iter().flatten().collect()
+        let mut crowded = Vec::new();
+        let mut unbound = Vec::new();
+        for (rank, share) in self.shares().into_iter().enumerate() {
+            let cpus = self.reports[rank].cpus.len();
+            if share < 1.0 {
+                crowded.push(rank);
+            } else if cpus > THREADS_PER_CORE || cpus as f64 > share {
+                // It may run on more than one core, or on another rank's.
+                unbound.push(rank);
+            }
+        }
+
+        let mut warnings = Vec::new();
+        if !crowded.is_empty() {
+            warnings.push(format!(
+                "more ranks than cores on {}: the figures measure the scheduler; give each rank a \
+                 core",
+                self.host_list(&crowded)
+            ));
+        }
+        if threaded {
+            return warnings;
+        }
+        if !unbound.is_empty() {
+            warnings.push(format!(
+                "ranks on {} are not bound to a core: the figures may measure the scheduler; use \
+                 mpirun --bind-to core or srun --cpu-bind=cores",
+                self.host_list(&unbound)
+            ));
+        }
+        if let Some(machine) = self.machine_of_several_nodes() {
+            warnings.push(format!(
+                "nodes {} are one machine: traffic between them crosses no physical network",
+                self.host_list(&machine.ranks)
+            ));
+        }
+        warnings
+    }
+
+    /// The first machine whose ranks give more than one node's name, as containers do.
+    fn machine_of_several_nodes(&self) -> Option<&Machine> {
+        self.machines.iter().find(|machine| {
+            let mut nodes = machine.ranks.iter().map(|&rank| self.layout.node_of(rank));
+            !nodes.all_equal()
+        })
+    }
+
+    /// The nodes of these ranks, as a short list for a message.
+    fn host_list(&self, ranks: &[usize]) -> String {
+        hostlist::brief(self.layout.hosts_of(ranks.iter().copied()))
     }
 
     /// The CPUs of each rank on the first node, as lists such as `0-3,8`.
@@ -143,6 +177,7 @@ impl Census {
 mod tests {
     use super::*;
 
+    /// The census of ranks that each have a host, a machine and some CPUs.
     fn census(ranks: &[(&str, &str, std::ops::Range<usize>)]) -> Census {
         let report = |(host, machine, cpus): &(&str, &str, std::ops::Range<usize>)| Report {
             host: host.to_string(),
@@ -162,19 +197,20 @@ mod tests {
             ("b", "B", 4..6),
             ("a", "A", 0..9),
         ]);
-        let seats: Vec<_> = census
-            .seats()
+        let local_places: Vec<_> = census
+            .local_places()
             .iter()
-            .map(|seat| (seat.local_rank, seat.threads))
+            .map(|place| (place.local_rank, place.threads))
             .collect();
-        assert_eq!(seats, [(0, 3), (0, 4), (1, 3), (1, 2), (2, 3)]);
+        assert_eq!(local_places, [(0, 3), (0, 4), (1, 3), (1, 2), (2, 3)]);
         assert_eq!(census.binding(), ["0-8"; 3]);
     }
 
     #[test]
     fn crowded_unbound_and_imagined_nodes_draw_warnings() {
+        let bound = census(&[("a", "A", 0..2), ("a", "A", 2..4)]);
+        assert!(bound.warnings(false).is_empty());
         for (ranks, warning) in [
-            ([("a", "A", 0..2), ("a", "A", 2..4)], ""),
             (
                 [("a", "A", 0..1), ("a", "A", 0..1)],
                 "more ranks than cores on a",
@@ -193,16 +229,10 @@ mod tests {
             ),
         ] {
             let found = census(&ranks).warnings(false);
-            assert!(
-                found.len() == usize::from(!warning.is_empty())
-                    && found.concat().starts_with(warning),
-                "{found:?}"
-            );
+            assert_eq!(found.len(), 1, "{found:?}");
+            assert!(found[0].starts_with(warning), "{found:?}");
         }
-        assert!(
-            census(&[("a", "A", 0..8), ("a", "A", 0..8)])
-                .warnings(true)
-                .is_empty()
-        );
+        let threaded = census(&[("a", "A", 0..8), ("a", "A", 0..8)]);
+        assert!(threaded.warnings(true).is_empty());
     }
 }

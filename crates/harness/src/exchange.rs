@@ -1,8 +1,10 @@
 //! Many pairs of ranks exchanging messages at once: the traffic of mmps, aggregate and bisection.
 
 use crate::window::Window;
-use crate::{Budget, Clock, Job, Pattern, Result, Root, Timing};
+use crate::{Budget, Clock, Job, Pattern, Result, Root, Team, Timing};
 use getranks::Rank;
+use mpi::topology::Color;
+use mpi::traits::*;
 use serde::{Deserialize, Serialize};
 
 /// Even an empty message has a page to itself.
@@ -29,15 +31,17 @@ impl Direction {
 
     /// 1 or 2.
     pub fn ways(self) -> f64 {
-        if self == Self::OneWay { 1.0 } else { 2.0 }
+        match self {
+            Self::OneWay => 1.0,
+            Self::BothWays => 2.0,
+        }
     }
 
     /// The name in the record.
     pub fn name(self) -> &'static str {
-        if self == Self::OneWay {
-            "Unidirectional"
-        } else {
-            "Bidirectional"
+        match self {
+            Self::OneWay => "Unidirectional",
+            Self::BothWays => "Bidirectional",
         }
     }
 }
@@ -56,6 +60,8 @@ pub struct Traffic {
 /// A rank's peers.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Role {
+    /// The group of pairs that it is timed with. An idle rank has none.
+    group: Option<usize>,
     from: Vec<Rank>,
     to: Vec<Rank>,
 }
@@ -66,70 +72,108 @@ impl Traffic {
         (pairs * self.window) as f64 * self.direction.ways()
     }
 
-    fn roles(&self, size: usize, pairs: &[[Rank; 2]]) -> Vec<Role> {
-        let mut roles = vec![Role::default(); size];
-        let back = pairs
-            .iter()
-            .filter(|_| self.direction == Direction::BothWays)
-            .map(|&[a, b]| [b, a]);
-        for [sender, receiver] in pairs.iter().copied().chain(back) {
-            roles[sender].to.push(receiver);
-            roles[receiver].from.push(sender);
+    /// Every rank's role. It refuses traffic whose buffers would not fit in memory.
+    fn roles(&self, root: &Root, groups: &[&[[Rank; 2]]]) -> Result<Vec<Role>> {
+        let mut roles = vec![Role::default(); root.layout().size()];
+        for (group, pairs) in groups.iter().enumerate() {
+            let pairs = root.site.along_rails(pairs);
+            let mut flows = pairs.clone();
+            if self.direction == Direction::BothWays {
+                flows.extend(pairs.iter().map(|&[first, second]| [second, first]));
+            }
+            for [sender, receiver] in flows {
+                roles[sender].to.push(receiver);
+                roles[sender].group = Some(group);
+                roles[receiver].from.push(sender);
+                roles[receiver].group = Some(group);
+            }
         }
-        roles
+        let bytes = self.bytes.max(PAGE_BYTES) as u128;
+        root.require_memory(&format!("messages of {} bytes", self.bytes), |rank| {
+            self.buffer_count(&roles[rank]) as u128 * bytes
+        })?;
+        Ok(roles)
+    }
+
+    /// One for each message that arrives in a repetition, and one that all others are sent from.
+    fn buffer_count(&self, role: &Role) -> usize {
+        match role.group {
+            Some(_) => role.from.len() * self.window + 1,
+            None => 0,
+        }
     }
 
     /// Refuses traffic whose buffers would not fit in memory.
     pub fn require_memory(&self, root: &Root, pairs: &[[Rank; 2]]) -> Result<()> {
-        let roles = self.roles(root.layout().size(), pairs);
-        let buffers = |role: &Role| role.from.len() * self.window + usize::from(!role.is_idle());
-        let bytes = self.bytes.max(PAGE_BYTES) as u128;
-        root.require_memory(&format!("messages of {} bytes", self.bytes), |rank| {
-            buffers(&roles[rank]) as u128 * bytes
-        })
+        self.roles(root, &[pairs])?;
+        Ok(())
     }
 
-    /// Times the traffic between the pairs that rank 0 gives, over one window common to all, and checks what arrived.
+    /// Times the traffic between the pairs that rank 0 gives, over one window common to all, and
+    /// checks what arrived.
     pub fn measure(&self, job: &mut Job, budget: Budget, pairs: &[[Rank; 2]]) -> Result<Timing> {
-        let role = job.assign(|root| {
-            self.require_memory(root, pairs)
-                .map(|()| self.roles(root.layout().size(), pairs))
-        })?;
-        let repeated = |peers: &[Rank]| -> Vec<Rank> { peers.repeat(self.window) };
-        let (from, to) = (repeated(&role.from), repeated(&role.to));
-        let mut inbox = job.buffers(from.len() + usize::from(!role.is_idle()), self.bytes)?;
-        let mut message = inbox.pop();
-        message
-            .iter_mut()
-            .for_each(|message| message.fill(Pattern::Bytes(job.rank() as u64)));
-        from.iter()
-            .zip(&mut inbox)
-            .for_each(|(&sender, buffer)| buffer.expect(Pattern::Bytes(sender as u64)));
-
-        let timing = job.with_team(message.as_ref(), |team, message| {
-            let mut window = Window::new(
-                job.world(),
-                from.iter().copied().zip(&mut inbox),
-                message,
-                to.into_iter(),
-            );
-            team.measure(budget, Clock::Window, || window.exchange())
-        });
-
-        if self.bytes > 0 {
-            let mut arrived = from.iter().zip(&inbox);
-            job.check(
-                "payload",
-                arrived
-                    .find_map(|(&sender, got)| got.verify(Pattern::Bytes(sender as u64), sender)),
-            );
-        }
+        let own = self.run(job, budget, &[pairs])?;
+        let (_group, timing) = job.first(own).expect("a group has a first rank");
         Ok(timing)
     }
-}
 
-impl Role {
-    fn is_idle(&self) -> bool {
-        self.from.is_empty() && self.to.is_empty()
+    /// The same for several groups of pairs at once, which share no rank. Each has its own window.
+    /// Only rank 0 gets the timings.
+    pub fn measure_groups(
+        &self,
+        job: &mut Job,
+        budget: Budget,
+        groups: &[&[[Rank; 2]]],
+    ) -> Result<Vec<Timing>> {
+        let own = self.run(job, budget, groups)?;
+        let all = crate::wire::gather(job.world(), &own).unwrap_or_default();
+        let mut timings: Vec<(usize, Timing)> = all.into_iter().flatten().collect();
+        timings.sort_by_key(|(group, _)| *group);
+        Ok(timings.into_iter().map(|(_, timing)| timing).collect())
+    }
+
+    /// The first rank of each group gets the group's number and its timing.
+    fn run(
+        &self,
+        job: &mut Job,
+        budget: Budget,
+        groups: &[&[[Rank; 2]]],
+    ) -> Result<Option<(usize, Timing)>> {
+        let role = job.assign(|root| self.roles(root, groups))?;
+        let senders = role.from.repeat(self.window);
+        let receivers = role.to.repeat(self.window);
+        let mut inbox = job.buffers(self.buffer_count(&role), self.bytes)?;
+        let mut message = inbox.pop();
+        if let Some(message) = &mut message {
+            message.fill(Pattern::Bytes(job.rank() as u64));
+        }
+        for (&sender, buffer) in senders.iter().zip(&mut inbox) {
+            buffer.expect(Pattern::Bytes(sender as u64));
+        }
+
+        let color = match role.group {
+            Some(group) => Color::with_value(group as i32),
+            None => Color::undefined(),
+        };
+        let comm = job.world().split_by_color(color);
+        let mut result = None;
+        if let (Some(group), Some(comm), Some(message)) = (role.group, comm, &message) {
+            let is_first = comm.rank() == 0;
+            let arrivals = senders.iter().copied().zip(&mut inbox);
+            let mut window = Window::new(job.world(), arrivals, message, receivers.into_iter());
+            let timing = Team::new(comm).measure(budget, Clock::Window, || window.exchange());
+            if is_first {
+                result = Some((group, timing));
+            }
+        }
+        job.rest(role.group.is_none());
+
+        if self.bytes > 0 {
+            let mut arrived = senders.iter().zip(&inbox);
+            let failure = arrived
+                .find_map(|(&sender, got)| got.verify(Pattern::Bytes(sender as u64), sender));
+            job.check("payload", failure);
+        }
+        Ok(result)
     }
 }

@@ -1,7 +1,7 @@
 //! The job, as each of its ranks sees it.
 
 use crate::wire::{self, Wire};
-use crate::{Buffer, Common, Device, Refusal, Result, Root, Seat, Team, gpu_aware, refuse};
+use crate::{Buffer, Common, Device, LocalPlace, Refusal, Result, Root, Team, gpu_aware, refuse};
 use gpu::{Gpu, Gpus, Properties};
 use mpi::topology::{Color, SimpleCommunicator};
 use mpi::traits::*;
@@ -10,7 +10,7 @@ use std::time::Instant;
 /// One rank's handle on the job.
 pub struct Job {
     world: SimpleCommunicator,
-    seat: Seat,
+    place: LocalPlace,
     root: Option<Root>,
     started: Instant,
     /// Where buffers live, if not on the host.
@@ -20,13 +20,13 @@ pub struct Job {
 impl Job {
     pub(crate) fn new(
         world: SimpleCommunicator,
-        seat: Seat,
+        place: LocalPlace,
         root: Option<Root>,
         started: Instant,
     ) -> Self {
         Self {
             world,
-            seat,
+            place,
             root,
             started,
             gpu: None,
@@ -49,13 +49,23 @@ impl Job {
     }
 
     /// This rank's place on its machine.
-    pub fn seat(&self) -> &Seat {
-        &self.seat
+    pub fn local_place(&self) -> &LocalPlace {
+        &self.place
+    }
+
+    /// Another name for [`Self::local_place`].
+    pub fn seat(&self) -> &LocalPlace {
+        &self.place
     }
 
     /// The moment of a barrier just after MPI started.
     pub fn started(&self) -> Instant {
         self.started
+    }
+
+    /// What only rank 0 has. Every other rank gets `None`.
+    pub fn root(&mut self) -> Option<&mut Root> {
+        self.root.as_mut()
     }
 
     /// Runs `report` on rank 0 alone. Not collective.
@@ -77,14 +87,18 @@ impl Job {
         assign: impl FnOnce(&mut Root) -> Result<Vec<T>>,
     ) -> Result<T> {
         let mut all = None;
-        self.decide(|root| assign(root).map(|values| all = Some(values)))?;
+        self.decide(|root| {
+            all = Some(assign(root)?);
+            Ok(())
+        })?;
         Ok(wire::scatter(&self.world, all))
     }
 
     /// Runs `collect` on rank 0 with every rank's value. Collective.
     pub fn collect<T: Wire>(&mut self, value: &T, collect: impl FnOnce(&mut Root, Vec<T>)) {
-        if let Some(values) = wire::gather(&self.world, value) {
-            self.report(|root| collect(root, values));
+        let values = wire::gather(&self.world, value);
+        if let (Some(root), Some(values)) = (self.root(), values) {
+            collect(root, values);
         }
     }
 
@@ -93,7 +107,8 @@ impl Job {
         wire::first(&self.world, value)
     }
 
-    /// Waits for every rank, asleep. A rank that has had no part in their work is idle, and has no deadline meanwhile.
+    /// Waits for every rank, asleep. A rank that has had no part in their work is idle, and has no
+    /// deadline meanwhile.
     pub fn rest(&self, is_idle: bool) {
         crate::deadline::excused_if(is_idle, || wire::rest(&self.world));
     }
@@ -106,14 +121,17 @@ impl Job {
         }
     }
 
-    /// Records a check that each rank has made for itself. A failure is traced to its rank. Collective.
+    /// Records a check that each rank has made for itself. A failure is traced to its rank.
+    /// Collective.
     pub fn check(&mut self, name: &str, failure: Option<String>) {
         let failure = self.first(failure.map(|cause| self.blame(&cause)));
-        self.report(|root| root.check(name, failure));
+        if let Some(root) = self.root() {
+            root.check(name, failure);
+        }
     }
 
     fn blame(&self, cause: &str) -> String {
-        format!("rank {} on {}: {cause}", self.rank(), self.seat.host)
+        format!("rank {} on {}: {cause}", self.rank(), self.place.host)
     }
 
     /// Makes buffers live where `--device` says.
@@ -122,12 +140,13 @@ impl Job {
             None | Some(Device::Host) => Ok(()),
             Some(Device::Auto) => refuse!("--device auto is for Sparkler; say host or gpu"),
             Some(Device::Gpu) => {
-                let gpus = self.agree(
-                    Gpus::find().map_err(|error| format!("--device gpu: no GPU: {error}")),
-                )?;
+                let found = Gpus::find().map_err(|error| format!("--device gpu: no GPU: {error}"));
+                let gpus = self.agree(found)?;
                 self.agree(gpu_aware::require(gpus.vendor()))?;
                 self.gpu = Some(self.open_gpu(gpus)?);
-                self.report(|root| root.use_gpu_buffers());
+                if let Some(root) = self.root() {
+                    root.use_gpu_buffers();
+                }
                 Ok(())
             }
         }
@@ -135,10 +154,8 @@ impl Job {
 
     /// Opens this rank's GPU, by its local rank among the visible ones, and records every rank's.
     pub fn open_gpu(&mut self, gpus: Gpus) -> Result<Gpu> {
-        let gpu = self.agree(
-            gpus.open(self.seat.local_rank % gpus.count())
-                .map_err(String::from),
-        )?;
+        let index = self.place.local_rank % gpus.count();
+        let gpu = self.agree(gpus.open(index).map_err(String::from))?;
         let Properties { name, bus_id, .. } = gpu.properties().clone();
         self.collect(&[name, bus_id], Root::record_gpus);
         Ok(gpu)
@@ -146,14 +163,12 @@ impl Job {
 
     /// `count` buffers of `bytes` each, which may differ between ranks.
     pub fn buffers(&self, count: usize, bytes: usize) -> Result<Vec<Buffer>> {
-        self.agree(
-            (0..count)
-                .map(|_| Buffer::new(bytes, self.gpu.as_ref()))
-                .collect(),
-        )
+        let buffers = (0..count).map(|_| Buffer::new(bytes, self.gpu.as_ref()));
+        self.agree(buffers.collect())
     }
 
-    /// Runs `work` on the ranks that have a `part`, while the rest sleep. Every rank gets the team's first's result.
+    /// Runs `work` on the ranks that have a `part`, while the rest sleep. Every rank gets the result
+    /// of the first of them.
     pub fn with_team<P, T: Wire>(&self, part: Option<P>, work: impl FnOnce(&Team, P) -> T) -> T {
         let color = if part.is_some() {
             Color::with_value(0)
@@ -161,7 +176,10 @@ impl Job {
             Color::undefined()
         };
         let team = self.world.split_by_color(color).map(Team::new);
-        let result = team.as_ref().zip(part).map(|(team, part)| work(team, part));
+        let mut result = None;
+        if let (Some(team), Some(part)) = (&team, part) {
+            result = Some(work(team, part));
+        }
         self.rest(result.is_none());
         self.first(result).expect("a team has a member")
     }

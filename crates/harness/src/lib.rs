@@ -1,25 +1,26 @@
-//! Everything that the MPI programs share: the job, its buffers, the timing loops, statistics and errors.
+//! Everything that the MPI programs share: the job, its buffers, the timing loops and errors.
 //!
-//! A benchmark is a traffic pattern and its report lines. It hands [`main`] a function that every rank runs, and:
+//! A benchmark is a declaration, a traffic pattern and its lines. It hands [`start`] a function
+//! that every rank runs, and which:
 //!
 //! 1. asks rank 0's [`Root`] for a placement, through [`Job::decide`] or [`Job::assign`];
 //! 2. makes its [`Buffer`]s, and times its pattern on a [`Team`] while the other ranks sleep;
-//! 3. gives the figures to [`Job::report`], which prints each line from the record's own entry.
+//! 3. gives the figures to [`Root::publish`], which prints each line from the record's own entry.
 //!
-//! Every method of [`Job`] that returns a [`Result`] is collective, and fails on all ranks or on none.
+//! Every method of [`Job`] that returns a [`Result`] is collective, and fails on all ranks or none.
 
+pub mod adapters;
 #[allow(unsafe_code)]
 mod buffer;
 mod census;
 pub mod deadline;
 mod exchange;
-mod flags;
 #[allow(unsafe_code)]
 mod gpu_aware;
 mod job;
-mod launch;
 mod pattern;
 mod root;
+mod simulated;
 mod start;
 pub mod survey;
 pub mod timing;
@@ -28,26 +29,17 @@ mod window;
 mod wire;
 
 pub use buffer::Buffer;
-pub use census::Seat;
+pub use census::{LocalPlace, LocalPlace as Seat};
+pub use declare::{Common, Device, Refusal, Shared, count};
 pub use exchange::{Direction, Traffic};
-pub use flags::{Common, Device, Shared, count};
 pub use hardware::machine::{available_memory, cpu_model};
 pub use job::Job;
 pub use pattern::Pattern;
 pub use root::Root;
-pub use start::{Program, abort, main};
+pub use simulated::IS_SIMULATED;
+pub use start::{Program, abort, main, start};
 pub use timing::{Budget, Clock, Team, Timing, Unit};
 pub use window::Window;
-
-/// Why a program will not run: bad usage or input. Rank 0 prints it, and every rank exits with status 2.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Refusal(pub String);
-
-impl From<getranks::Error> for Refusal {
-    fn from(error: getranks::Error) -> Self {
-        Self(error.to_string())
-    }
-}
 
 /// A value, or a [`Refusal`].
 pub type Result<T> = std::result::Result<T, Refusal>;

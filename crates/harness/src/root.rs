@@ -1,14 +1,22 @@
 //! Rank 0's part: it alone reads files, holds the record and prints.
 
 use crate::census::{Census, Machine};
-use crate::launch::Launch;
 use crate::{Common, Program, Refusal, Result, Shared, gibibytes, refuse};
+use declare::Figure;
 use getranks::topology::SlurmAddress;
 use getranks::{Inputs, Layout, Site, hostlist};
 use hardware::machine;
-use record::{Destination, Measurement, Record, Skipped, json};
+use itertools::Itertools;
+use launch::Environment;
+use record::{Destination, Fields, Measurement, Record, Skipped, Stats, json};
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::Write;
+use std::path::Path;
+use std::time::Instant;
+
+/// A run goes on for so many times as long as its last interim record took to write.
+const WORK_PER_SAVE: u32 = 20;
 
 /// What only rank 0 has.
 pub struct Root {
@@ -17,10 +25,13 @@ pub struct Root {
     /// The run so far.
     pub record: Record,
     program: Program,
+    /// The kinds of figure that the program declares.
+    figures: &'static [Figure],
     machines: Vec<Machine>,
     destination: Option<Destination>,
     /// Warnings wait for the first output, so that a refusal stands alone.
     warnings_shown: usize,
+    next_save: Instant,
 }
 
 impl Root {
@@ -28,7 +39,7 @@ impl Root {
         program: Program,
         flags: &Common,
         command: Vec<String>,
-        launch: &Launch,
+        environment: &Environment,
         census: Census,
     ) -> Result<Self> {
         let size = census.layout.size();
@@ -38,26 +49,31 @@ impl Root {
                 program.min_ranks
             );
         }
-        let destination = flags.json.as_deref().map(|path| {
-            Destination::new(path).map_err(|error| {
-                Refusal(format!("cannot write --json {}: {error}", path.display()))
-            })
-        });
-        let destination = destination.transpose()?;
-        let mut record = Record::new(program.name, describe_job(command, launch, &census));
+        let destination = match &flags.json {
+            Some(path) => Some(Destination::new(path).map_err(|error| cannot_write(path, error))?),
+            None => None,
+        };
+        let mut record = Record::new(program.name, describe_job(command, environment, &census));
         record.warnings = census.warnings(program.threaded);
-        record.warnings.extend(
-            flags
-                .given(program.ignores)
-                .iter()
-                .map(|flag| format!("{flag} has no effect here")),
-        );
+        if !program.threaded && census.machines.len() == 1 {
+            record.set_on_one_machine();
+        }
+        for flag in flags.given(program.ignores) {
+            record.warnings.push(format!("--{flag} has no effect here"));
+        }
 
         let inputs = if program.ignores.contains(&Shared::Placement) {
             Inputs::default()
         } else {
-            inputs(flags, &census)
+            placement_inputs(flags, &census)
         };
+        let first_node = census.layout.ranks_on(0).iter();
+        let adapters = first_node
+            .filter_map(|&rank| census.layout.adapter_of(rank))
+            .collect_vec();
+        if !adapters.is_empty() {
+            record.set_detail("adapters", adapters);
+        }
         let site = Site::open(census.layout, &inputs)?;
         record.topology = describe_topology(&site);
         record
@@ -67,10 +83,16 @@ impl Root {
             site,
             record,
             program,
+            figures: &[],
             machines: census.machines,
             destination,
             warnings_shown: 0,
+            next_save: Instant::now(),
         })
+    }
+
+    pub(crate) fn declare(&mut self, figures: &'static [Figure]) {
+        self.figures = figures;
     }
 
     /// The job's ranks and nodes.
@@ -97,30 +119,28 @@ impl Root {
 
     /// Prints a line on stderr.
     pub fn tell(&self, message: impl Display) {
-        let _ =
-            std::io::stderr().write_all(format!("{}: {message}\n", self.program.name).as_bytes());
+        // One write keeps the line whole among the lines of other ranks.
+        let line = format!("{}: {message}\n", self.program.name);
+        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 
     /// Records a warning, which also goes to stderr.
     pub fn warn(&mut self, warning: impl Into<Option<String>>) {
-        let fresh = warning
-            .into()
-            .filter(|warning| !self.record.warnings.contains(warning));
-        self.record.warnings.extend(fresh);
+        if let Some(warning) = warning.into()
+            && !self.record.warnings.contains(&warning)
+        {
+            self.record.warnings.push(warning);
+        }
     }
 
-    /// Records a warning about the placement, and also prints it among the figures that it concerns.
+    /// Records a warning about the placement, and also prints it among the figures that it
+    /// concerns.
     pub fn caution(&mut self, warning: Option<String>) {
-        self.warn(warning.clone());
-        if let Some(warning) = &warning {
-            let all = self.record.details.entry("cautions").or_insert(json!([]));
-            all.as_array_mut()
-                .expect("it was made a list")
-                .push(json!(warning));
+        if let Some(warning) = warning {
+            self.warn(warning.clone());
+            self.record.add_caution(&warning);
+            self.note(format_args!("warning: {warning}"));
         }
-        warning
-            .into_iter()
-            .for_each(|warning| self.note(format_args!("warning: {warning}")));
     }
 
     /// Records that a case cannot run in this job.
@@ -134,13 +154,14 @@ impl Root {
 
     /// Records the outcome of a check. A failure is printed, and makes the exit status 1.
     pub fn check(&mut self, name: &str, failure: Option<String>) {
-        failure
-            .iter()
-            .for_each(|failure| self.tell(format_args!("{name} check FAILED: {failure}")));
+        if let Some(failure) = &failure {
+            self.tell(format_args!("{name} check FAILED: {failure}"));
+        }
         self.record.check(name, failure);
     }
 
-    /// Records a figure and prints the line that `format` makes of it, with a note if it did not settle.
+    /// Records a figure and prints the line that `format` makes of it, with a note if it did not
+    /// settle.
     pub fn publish(&mut self, figure: Measurement, format: impl FnOnce(&Measurement) -> String) {
         self.line(format(&figure));
         self.note_unsteady(std::slice::from_ref(&figure));
@@ -149,27 +170,27 @@ impl Root {
 
     /// Says which of these figures did not settle to ±1%, if any.
     pub fn note_unsteady(&mut self, figures: &[Measurement]) {
-        let unsteady = figures
-            .iter()
-            .filter_map(|figure| Some((figure, figure.stats.as_ref().filter(|s| !s.steady)?)));
-        match (unsteady.collect::<Vec<_>>().as_slice(), figures.len()) {
-            ([], _) => {}
-            ([(figure, stats)], 1) => {
-                let interval = stats.ci95.map_or(
-                    "too few batches for an interval".to_owned(),
-                    |[low, high]| format!("95% interval {low:.4} to {high:.4} {}", figure.unit),
-                );
+        if let [figure] = figures {
+            if let Some(stats) = unsteady_stats(figure) {
+                let interval = match stats.ci95 {
+                    Some([low, high]) => {
+                        format!("95% interval {low:.4} to {high:.4} {}", figure.unit)
+                    }
+                    None => "too few batches for an interval".to_owned(),
+                };
                 self.note(format_args!(
                     "not steady to 1% after {} iterations: {interval}",
                     stats.iterations
                 ));
             }
-            (some, all) => {
-                self.note(format_args!(
-                    "{} of {all} figures were not steady to 1%; --json has the intervals",
-                    some.len()
-                ));
-            }
+            return;
+        }
+        let unsteady = figures.iter().filter_map(unsteady_stats).count();
+        if unsteady > 0 {
+            self.note(format_args!(
+                "{unsteady} of {} figures were not steady to 1%; --json has the intervals",
+                figures.len()
+            ));
         }
     }
 
@@ -177,12 +198,11 @@ impl Root {
     pub fn note_shared_memory(&mut self) {
         if let [host] = self.layout().hosts() {
             let note = format!(
-                "one node: this is shared memory between two groups of ranks on {host}, not the network"
+                "one node: this is shared memory between two groups of ranks on {host}, not the \
+                 network"
             );
             self.note(note);
-            self.record
-                .details
-                .insert("shared_memory".to_owned(), json!(true));
+            self.record.set_detail("shared_memory", true);
         }
     }
 
@@ -192,18 +212,15 @@ impl Root {
         purpose: &str,
         bytes_of_rank: impl Fn(usize) -> u128,
     ) -> Result<()> {
-        for Machine {
-            ranks,
-            available_bytes,
-        } in &self.machines
-        {
-            let needed: u128 = ranks.iter().map(|&rank| bytes_of_rank(rank)).sum();
-            if needed > u128::from(*available_bytes) {
-                let hosts = hostlist::brief(self.layout().hosts_of(ranks.iter().copied()));
-                let available = gibibytes(u128::from(*available_bytes));
+        for machine in &self.machines {
+            let needed: u128 = machine.ranks.iter().map(|&rank| bytes_of_rank(rank)).sum();
+            let available = u128::from(machine.available_bytes);
+            if needed > available {
+                let hosts = hostlist::brief(self.layout().hosts_of(machine.ranks.iter().copied()));
                 refuse!(
-                    "{purpose} would take {} of memory on {hosts}, where {available} is available",
-                    gibibytes(needed)
+                    "{purpose} would take {} of memory on {hosts}, where {} is available",
+                    gibibytes(needed),
+                    gibibytes(available)
                 );
             }
         }
@@ -212,120 +229,160 @@ impl Root {
 
     /// Records each rank's GPU, as its name and PCI address, and warns of ranks that share one.
     pub(crate) fn record_gpus(&mut self, gpus: Vec<[String; 2]>) {
-        let (layout, mut taken) = (self.site.layout(), std::collections::HashSet::new());
-        let sharing =
-            (0..gpus.len()).filter(|&rank| !taken.insert((layout.node_of(rank), &gpus[rank][1])));
-        let hosts = hostlist::brief(layout.hosts_of(sharing));
-        self.warn(
-            (!hosts.is_empty())
-                .then(|| format!("ranks share a GPU on {hosts}; start one rank for each GPU")),
-        );
-        let describe = |[name, bus_id]: &[String; 2]| json!({"name": name, "bus_id": bus_id});
-        self.record
-            .details
-            .insert("gpus".to_owned(), gpus.iter().map(describe).collect());
+        let layout = self.site.layout();
+        let mut taken = HashSet::new();
+        let mut sharing = Vec::new();
+        let mut descriptions = Vec::new();
+        for (rank, [name, bus_id]) in gpus.iter().enumerate() {
+            let is_first_user = taken.insert((layout.node_of(rank), bus_id));
+            if !is_first_user {
+                sharing.push(rank);
+            }
+            descriptions.push(json!({"name": name, "bus_id": bus_id}));
+        }
+        if !sharing.is_empty() {
+            let hosts = hostlist::brief(layout.hosts_of(sharing));
+            self.warn(format!(
+                "ranks share a GPU on {hosts}; start one rank for each GPU"
+            ));
+        }
+        self.record.set_detail("gpus", descriptions);
     }
 
     pub(crate) fn use_gpu_buffers(&mut self) {
         self.note("buffers are in GPU memory");
-        self.record
-            .details
-            .insert("device".to_owned(), json!("gpu"));
+        self.record.set_device("gpu");
     }
 
     fn show_warnings(&mut self) {
-        self.record.warnings[self.warnings_shown..]
-            .iter()
-            .for_each(|text| self.tell(format_args!("warning: {text}")));
+        for warning in &self.record.warnings[self.warnings_shown..] {
+            self.tell(format_args!("warning: {warning}"));
+        }
         self.warnings_shown = self.record.warnings.len();
     }
 
-    /// Writes the record as it stands, with a failed check that says why it is not complete, in case the job dies.
+    /// Writes the record as it stands, with a failed check that says why it is not complete, in
+    /// case the job dies.
     pub fn save_unfinished(&self, why: &str) {
         if let Some(destination) = &self.destination {
             let mut record = self.record.clone();
             record.check("complete", Some(why.to_owned()));
+            tag_figures(&mut record, self.figures);
             // The last write reports any failure.
             let _ = destination.write(&record);
         }
     }
 
+    /// Whether it is time for [`Self::save_progress`] again.
+    pub fn is_save_due(&self) -> bool {
+        // Saving takes no simulated time, and a simulated job does not die.
+        self.destination.is_some() && !crate::IS_SIMULATED && Instant::now() >= self.next_save
+    }
+
+    /// Does [`Self::save_unfinished`], and puts off the next save for so long that all of them take
+    /// a small part of the run.
+    pub fn save_progress(&mut self, why: &str) {
+        let start = Instant::now();
+        self.save_unfinished(why);
+        self.next_save = start + WORK_PER_SAVE * start.elapsed();
+    }
+
     /// Writes the record, and says whether every check passed.
     pub(crate) fn finish(&mut self) -> Result<bool> {
         self.show_warnings();
+        tag_figures(&mut self.record, self.figures);
         if let Some(destination) = &self.destination {
-            let path = destination.path().display();
             destination
                 .write(&self.record)
-                .map_err(|error| Refusal(format!("cannot write --json {path}: {error}")))?;
+                .map_err(|error| cannot_write(destination.path(), error))?;
         }
         Ok(self.record.passed())
     }
 }
 
-fn inputs(flags: &Common, census: &Census) -> Inputs {
-    let address = |node: usize| {
-        let report = &census.reports[census.layout.ranks_on(node)[0]];
-        let [address, pattern] = report.slurm_address.clone()?;
-        Some(SlurmAddress {
-            host: report.host.clone(),
-            address,
-            pattern,
-        })
-    };
-    Inputs {
-        placement: flags.placement.clone().or_else(getranks::default_placement),
-        topology: flags.topology.clone(),
-        slurm: (0..census.layout.nodes())
-            .map(address)
-            .collect::<Option<_>>()
-            .unwrap_or_default(),
+fn cannot_write(path: &Path, error: impl Display) -> Refusal {
+    Refusal(format!("cannot write --json {}: {error}", path.display()))
+}
+
+/// A figure's statistics, if it has them and did not settle.
+fn unsteady_stats(figure: &Measurement) -> Option<&Stats> {
+    figure.stats.as_ref().filter(|stats| !stats.steady)
+}
+
+/// Gives each measurement the tags of the first declared kind that describes it.
+fn tag_figures(record: &mut Record, declared: &[Figure]) {
+    for figure in &mut record.results {
+        match declared.iter().find(|kind| kind.describes(figure)) {
+            Some(kind) => kind.tag(figure),
+            None => debug_assert!(declared.is_empty(), "{figure:?} is not declared"),
+        }
     }
 }
 
-fn describe_job(command: Vec<String>, launch: &Launch, census: &Census) -> record::Job {
+fn placement_inputs(flags: &Common, census: &Census) -> Inputs {
+    Inputs {
+        placement: flags.placement.clone().or_else(getranks::default_placement),
+        topology: flags.topology.clone(),
+        slurm: slurm_addresses(census),
+    }
+}
+
+/// Each node's place in Slurm's topology. The list is empty unless every node has one.
+fn slurm_addresses(census: &Census) -> Vec<SlurmAddress> {
+    let mut addresses = Vec::new();
+    for node in 0..census.layout.nodes() {
+        let first_rank = census.layout.ranks_on(node)[0];
+        let report = &census.reports[first_rank];
+        let Some(address) = &report.slurm_address else {
+            return Vec::new();
+        };
+        addresses.push(SlurmAddress {
+            host: report.host.clone(),
+            address: address.names.clone(),
+            pattern: address.pattern.clone(),
+        });
+    }
+    addresses
+}
+
+/// The MPI library's name and version, without the details of its build that follow them.
+fn mpi_version() -> String {
+    let text = mpi::environment::library_version().unwrap_or_default();
+    let first_part = text.split([',', '\n', '\0']).next().unwrap_or_default();
+    first_part.split_whitespace().join(" ")
+}
+
+fn describe_job(command: Vec<String>, environment: &Environment, census: &Census) -> record::Job {
     let layout = &census.layout;
-    let version = mpi::environment::library_version().unwrap_or_default();
-    let version = version.split([',', '\n', '\0']).next().unwrap_or_default();
-    let sources = std::collections::BTreeSet::from_iter(
-        census
-            .reports
-            .iter()
-            .map(|report| report.host_source.as_str()),
-    );
+    let host_sources = census.reports.iter().map(|report| &report.host_source);
     record::Job {
         ranks: layout.size(),
         hosts: layout.hosts().to_vec(),
         ranks_per_host: (0..layout.nodes())
             .map(|node| layout.ranks_on(node).len())
             .collect(),
-        host_source: Vec::from_iter(sources).join(", "),
-        mpi: version.split_whitespace().collect::<Vec<_>>().join(" "),
-
+        host_source: host_sources.unique().sorted().join(", "),
+        mpi: mpi_version(),
         cpu: machine::cpu_model(),
         binding: census.binding(),
-        launcher: launch.launcher(0, layout.size()).to_owned(),
-        environment: launch.settings(),
+        launcher: environment.launcher(0, layout.size()).to_owned(),
+        environment: record::settings_in(environment.variables()),
         ..record::Job::starting(command)
     }
 }
 
 fn describe_topology(site: &Site) -> record::Topology {
     let topology = site.topology();
-    let files = [
-        ("file", topology.file.as_deref()),
-        ("placement", site.placement_file()),
-    ];
-    let files = files
-        .into_iter()
-        .filter_map(|(key, path)| Some((key, json!(path?.to_string_lossy()))));
-    let switches = topology
-        .is_known()
-        .then(|| ("switches", json!(topology.fabric.switches())));
-    let details = files
-        .chain(switches)
-        .map(|(key, value)| (key.to_owned(), value))
-        .collect();
+    let mut details = Fields::new();
+    if let Some(file) = &topology.file {
+        details.insert("file".to_owned(), json!(file.to_string_lossy()));
+    }
+    if let Some(file) = site.placement_file() {
+        details.insert("placement".to_owned(), json!(file.to_string_lossy()));
+    }
+    if topology.is_known() {
+        details.insert("switches".to_owned(), json!(topology.fabric.switches()));
+    }
     record::Topology {
         source: topology.source.to_owned(),
         details,

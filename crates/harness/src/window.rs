@@ -12,18 +12,36 @@ use std::marker::PhantomData;
 
 const TAG: i32 = 0;
 
-/// Receives and sends that are posted together and completed together. It borrows its buffers for its whole life.
+/// The arguments of one `MPI_Irecv`.
+struct Incoming {
+    buffer: *mut c_void,
+    count: i32,
+    source: i32,
+}
+
+/// The arguments of one `MPI_Isend`.
+struct Outgoing {
+    buffer: *const c_void,
+    count: i32,
+    destination: i32,
+}
+
+/// Receives and sends that are posted together and completed together. It borrows its buffers for
+/// its whole life.
 pub struct Window<'a> {
     comm: ffi::MPI_Comm,
     datatype: ffi::MPI_Datatype,
-    receives: Vec<(*mut c_void, i32, i32)>,
-    sends: Vec<(*const c_void, i32, i32)>,
+    receives: Vec<Incoming>,
+    sends: Vec<Outgoing>,
+    /// One for each receive, and then one for each send.
     requests: Vec<ffi::MPI_Request>,
+    /// This makes the compiler keep the buffers behind the raw pointers borrowed.
     borrows: PhantomData<&'a mut Buffer>,
 }
 
 impl<'a> Window<'a> {
-    /// A window that receives into each buffer from its rank, and sends `message` to each rank of `to`.
+    /// A window that receives into each buffer from its rank, and sends `message` to each rank of
+    /// `to`.
     pub fn new(
         comm: &'a SimpleCommunicator,
         from: impl Iterator<Item = (usize, &'a mut Buffer)>,
@@ -31,10 +49,18 @@ impl<'a> Window<'a> {
         to: impl Iterator<Item = usize>,
     ) -> Self {
         let receives: Vec<_> = from
-            .map(|(rank, buffer)| (buffer.pointer_mut(), buffer.count(), rank as i32))
+            .map(|(rank, buffer)| Incoming {
+                buffer: buffer.pointer_mut(),
+                count: buffer.count(),
+                source: rank as i32,
+            })
             .collect();
         let sends: Vec<_> = to
-            .map(|rank| (message.pointer(), message.count(), rank as i32))
+            .map(|rank| Outgoing {
+                buffer: message.pointer(),
+                count: message.count(),
+                destination: rank as i32,
+            })
             .collect();
         let count = receives.len() + sends.len();
         assert!(i32::try_from(count).is_ok(), "MPI can count the requests");
@@ -55,14 +81,31 @@ impl<'a> Window<'a> {
     #[inline]
     pub fn exchange(&mut self) {
         let (receiving, sending) = self.requests.split_at_mut(self.receives.len());
-        // SAFETY: the buffers and the communicator are borrowed for as long as the window lives, no two receives
-        // share a buffer, and every request is complete on return. MPI's errors end the job.
+        // SAFETY: the buffers and the communicator are borrowed for as long as the window lives, no
+        // two receives share a buffer, and every request is complete on return. MPI's errors end
+        // the job.
         unsafe {
-            for (&(buffer, count, rank), request) in self.receives.iter().zip(receiving) {
-                ffi::MPI_Irecv(buffer, count, self.datatype, rank, TAG, self.comm, request);
+            for (receive, request) in self.receives.iter().zip(receiving) {
+                ffi::MPI_Irecv(
+                    receive.buffer,
+                    receive.count,
+                    self.datatype,
+                    receive.source,
+                    TAG,
+                    self.comm,
+                    request,
+                );
             }
-            for (&(buffer, count, rank), request) in self.sends.iter().zip(sending) {
-                ffi::MPI_Isend(buffer, count, self.datatype, rank, TAG, self.comm, request);
+            for (send, request) in self.sends.iter().zip(sending) {
+                ffi::MPI_Isend(
+                    send.buffer,
+                    send.count,
+                    self.datatype,
+                    send.destination,
+                    TAG,
+                    self.comm,
+                    request,
+                );
             }
             ffi::MPI_Waitall(
                 self.requests.len() as i32,

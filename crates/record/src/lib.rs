@@ -1,15 +1,41 @@
-//! The result record and its JSON form: one object for each run of a benchmark.
+//! What a run leaves: records of figures and suspects, descriptions of nodes, and a suite's folder.
 //!
-//! Records are stored data. A field may be added, with a default; none may be removed or change its meaning
-//! without a new [`SCHEMA`] and a migration. `docs/record.md` describes the fields.
+//! A [`Record`] is one JSON object for each run of a benchmark. Its [`Measurement`]s have [`Tags`],
+//! which say what each is for and which [`Part`] it is of. A [`Suspect`] is a finding about a part.
+//!
+//! Records are stored data. A field may be added, with a default; none may be removed or change its
+//! meaning without a new [`SCHEMA`] and a migration. Users' programs build these structs field by
+//! field, so a new field goes in `details`, behind a typed method. `docs/record.md` describes them.
 
+mod details;
 mod file;
+mod format1;
+mod measurement;
+mod node;
+mod part;
 mod settings;
+mod suspect;
+mod tags;
 
-pub use file::{Destination, parse_json, read, replace};
+// These three serve the driver, and are no part of the interface that benchmarks are written on.
+#[doc(hidden)]
+pub mod folder;
+#[doc(hidden)]
+pub mod health;
+#[doc(hidden)]
+pub mod superbench;
+
+pub use details::PairMap;
+pub use file::{Destination, parse, parse_json, read, read_text, replace, replace_with};
+pub use measurement::{Better, Measurement, Percentiles, Stats};
+pub use node::{Device, GpuStatus, NodeInfo};
+pub use part::Part;
+pub use settings::{is_setting, settings_in};
+pub use suspect::{Fault, Suspect};
+pub use tags::{Role, Subject, Sweep, Tags};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-pub use settings::is_setting;
 use std::collections::BTreeMap;
 
 /// The version of the format that this release writes.
@@ -22,6 +48,11 @@ pub const COMMIT: &str = env!("SHAKEDOWN_COMMIT");
 
 /// What compiled it.
 pub const COMPILER: &str = env!("SHAKEDOWN_COMPILER");
+
+/// What tells one build of Shakedown from another.
+pub fn build() -> String {
+    format!("{VERSION} ({COMMIT})")
+}
 
 /// The present moment, in RFC 3339 form and UTC.
 pub fn now() -> String {
@@ -164,106 +195,12 @@ pub struct Topology {
     pub details: Fields,
 }
 
-/// Which way a figure improves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Better {
-    /// As for a latency.
-    Lower,
-    /// As for a rate.
-    Higher,
-}
-
-impl Better {
-    /// The median's place among so many rising values. Of an even count, it is the worse of the middle two.
-    pub fn middle(self, count: usize) -> usize {
-        (count - usize::from(self == Self::Higher)) / 2
-    }
-}
-
 /// A value as text, without the quotes of a string.
-pub fn plain(value: &serde_json::Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
-}
-
-/// One figure.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Measurement {
-    /// What was measured, such as `Farthest`.
-    pub case: String,
-    /// The kind of figure, such as `latency`.
-    pub metric: String,
-    /// The unit of `value` and of everything in `stats` but the counts.
-    pub unit: String,
-    /// Which way it improves.
-    pub better: Better,
-    /// The settings that tell this figure from the others of its case.
-    #[serde(default)]
-    pub params: Fields,
-    /// The figure, unrounded.
-    pub value: f64,
-    /// The nodes that took part.
-    #[serde(default)]
-    pub hosts: Vec<String>,
-    /// How far to trust it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub stats: Option<Stats>,
-    /// Fields particular to the benchmark, such as `hops`.
-    #[serde(flatten)]
-    pub details: Fields,
-}
-
-impl Measurement {
-    /// The parameters that make it the same figure in another run: not where it was taken, nor what a search found.
-    pub fn chosen_params(&self) -> Fields {
-        let found = if self.case == "Every node" {
-            &["window", "ppn", "xnbors"][..]
-        } else {
-            &["window"]
-        };
-        self.params
-            .clone()
-            .into_iter()
-            .filter(|(key, _)| key != "reference" && !found.contains(&key.as_str()))
-            .collect()
+pub fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
-}
-
-/// The spread of a figure.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Stats {
-    /// The operations that the mean covers.
-    pub iterations: u64,
-    /// The separately timed batches that they ran in.
-    pub batches: usize,
-    /// The 95% interval of the mean within this launch; `null` when there were too few batches to give one.
-    pub ci95: Option<[f64; 2]>,
-    /// Whether that interval is within ±1%.
-    pub steady: bool,
-    /// Single operations, from a pass of their own.
-    #[serde(flatten)]
-    pub percentiles: Percentiles,
-}
-
-/// The distribution of single operations.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Percentiles {
-    /// The number of operations.
-    pub samples: u64,
-    /// The least.
-    pub min: f64,
-    /// The 1st percentile: a rate's bad tail.
-    pub p1: f64,
-    /// The median.
-    pub p50: f64,
-    /// The 99th percentile: a latency's bad tail.
-    pub p99: f64,
-    /// The greatest.
-    pub max: f64,
 }
 
 /// A case that did not run.

@@ -1,6 +1,9 @@
 //! Which environment variables are settings of a run.
 
-/// Settings of MPI and of the libraries beneath it. The rest of the environment may hold secrets, and is never kept.
+use std::collections::BTreeMap;
+
+/// Settings of MPI and of the libraries beneath it. The rest of the environment may hold secrets,
+/// and is never kept.
 const RECORDED_PREFIXES: [&str; 16] = [
     "OMPI_MCA_",
     "PRTE_MCA_",
@@ -41,11 +44,37 @@ const UNRECORDED_PARTS: [&str; 10] = [
 
 /// Whether a record keeps this variable.
 pub fn is_setting(name: &str) -> bool {
-    (RECORDED_PREFIXES
+    let has_prefix = RECORDED_PREFIXES
         .iter()
-        .any(|prefix| name.starts_with(prefix))
-        || RECORDED_NAMES.contains(&name))
-        && !UNRECORDED_PARTS
-            .iter()
-            .any(|part| name.to_uppercase().contains(part))
+        .any(|prefix| name.starts_with(prefix));
+    let upper_case = name.to_uppercase();
+    let is_private = UNRECORDED_PARTS
+        .iter()
+        .any(|part| upper_case.contains(part));
+    (has_prefix || RECORDED_NAMES.contains(&name)) && !is_private
+}
+
+/// Those of these variables that a record keeps.
+pub fn settings_in(variables: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let mut settings = variables.clone();
+    settings.retain(|name, _| is_setting(name));
+    settings
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_known_settings_are_recorded() {
+        for name in ["UCX_TLS", "FI_PROVIDER"] {
+            assert!(super::is_setting(name));
+        }
+        for name in [
+            "AWS_SECRET",
+            "HOME",
+            "NCCL_NET_TOKEN",
+            "OMPI_MCA_orte_precondition_transports",
+        ] {
+            assert!(!super::is_setting(name));
+        }
+    }
 }

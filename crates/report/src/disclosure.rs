@@ -1,97 +1,133 @@
-//! What a stranger needs to repeat a run. Nodes that agree stand together.
+//! What a stranger needs in order to repeat a run. Nodes that agree stand together.
 
-use crate::run::Run;
-use crate::score::tuning;
-use nodebench::NodeInfo;
-use nodebench::info::Device;
-use record::plain;
+use analysis::Results;
+use anyhow::Result;
+use base::hostlist;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use record::{Device, GpuStatus, NodeInfo};
 use std::collections::BTreeMap;
+use std::path::Path;
+
+const NONE: &str = "none";
+/// A line gives so many of an item's values.
+const VALUES_IN_A_LINE: usize = 8;
+
+/// What the tester states, because it cannot be detected.
+pub type Statement = BTreeMap<String, String>;
 
 /// One item, such as the kernel's version.
 pub struct Item {
     pub label: String,
-    /// Each value, the commonest first, and the nodes that have it. A fact of the whole run has no nodes.
-    pub values: Vec<(String, Vec<String>)>,
+    /// The commonest is first.
+    pub values: Vec<ItemValue>,
 }
 
-/// Such as `8 × a, b`.
+/// One of an item's values.
+pub struct ItemValue {
+    pub text: String,
+    /// The nodes that have it. A fact of the whole run has none.
+    pub nodes: Vec<String>,
+}
+
+/// Reads the given file, or else the folder's `disclosure.toml` if it has one.
+pub fn read_statement(folder: &Path, given: Option<&Path>) -> Result<Statement> {
+    let own = folder.join("disclosure.toml");
+    let path = match given {
+        Some(path) => path,
+        None if own.exists() => &own,
+        None => return Ok(Statement::new()),
+    };
+    let table: toml::Table =
+        base::text::toml(&base::text::read(path)?).map_err(|error| error.in_file(path))?;
+    let mut statement = Statement::new();
+    for (key, value) in table {
+        match value {
+            toml::Value::String(text) => statement.insert(key, text),
+            other => statement.insert(key, other.to_string()),
+        };
+    }
+    Ok(statement)
+}
+
+/// A list such as `8 × a; b`.
 fn counted(items: impl Iterator<Item = String>) -> String {
-    let mut counts = BTreeMap::<String, usize>::new();
-    items
+    let counts = items
         .filter(|item| !item.is_empty())
-        .for_each(|item| *counts.entry(item).or_default() += 1);
-    let list = Vec::from_iter(counts.into_iter().map(|(item, count)| {
-        if count > 1 {
-            format!("{count} × {item}")
-        } else {
-            item
-        }
-    }));
+        .sorted()
+        .dedup_with_count();
+    let list = counts
+        .map(|(count, item)| {
+            if count > 1 {
+                format!("{count} × {item}")
+            } else {
+                item
+            }
+        })
+        .join("; ");
     if list.is_empty() {
-        "none".to_owned()
+        NONE.to_owned()
     } else {
-        list.join("; ")
+        list
     }
 }
 
 fn devices(all: &[Device], keys: &[&str]) -> String {
     let describe = |device: &Device| {
-        Vec::from_iter(keys.iter().filter_map(|&key| {
+        let attribute = |&key: &&str| {
             Some(format!(
                 "{} {}",
                 key.replace('_', " "),
                 device.attributes.get(key)?
             ))
-        }))
-        .join(", ")
+        };
+        keys.iter().filter_map(attribute).join(", ")
     };
     counted(all.iter().map(describe))
 }
 
 fn disk(disk: &Device) -> String {
-    let sectors = disk
+    let sectors: f64 = disk
         .attributes
         .get("size")
-        .and_then(|size| size.parse::<f64>().ok())
+        .and_then(|size| size.parse().ok())
         .unwrap_or(0.0);
-    format!(
-        "{} of {:.0} GB",
-        disk.attributes
-            .get("model")
-            .map_or("a disk", String::as_str),
-        sectors * 512.0 / 1e9
-    )
+    let model = disk
+        .attributes
+        .get("model")
+        .map_or("a disk", String::as_str);
+    format!("{model} of {:.0} GB", sectors * 512.0 / 1e9)
+}
+
+fn or_unknown(fact: Option<&String>) -> String {
+    match fact {
+        Some(fact) if !fact.is_empty() => fact.clone(),
+        _ => "not known".to_owned(),
+    }
 }
 
 fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
-    let (system, known) = (
-        |key: &str| node.system.get(key).cloned(),
-        |fact: Option<String>| fact.unwrap_or("not known".to_owned()),
+    let gpus =
+        |fact: fn(&GpuStatus) -> Option<String>| counted(node.gpu_status.iter().filter_map(fact));
+    let cores = format!(
+        "{}, in {} NUMA nodes; CPUs {} were allowed",
+        node.cores,
+        node.numa_nodes.len(),
+        node.allowed_cpus
     );
-    let gpus = |fact: fn(&hardware::GpuStatus) -> Option<String>| {
-        counted(node.gpu_status.iter().filter_map(fact))
-    };
     vec![
-        ("Vendor", known(system("sys_vendor"))),
-        ("Model", known(system("product_name"))),
-        ("Firmware", known(system("bios_version"))),
+        ("Vendor", or_unknown(node.system.get("sys_vendor"))),
+        ("Model", or_unknown(node.system.get("product_name"))),
+        ("Firmware", or_unknown(node.system.get("bios_version"))),
         ("CPU", node.cpu.clone()),
-        (
-            "Cores",
-            format!(
-                "{}, in {} NUMA nodes; CPUs {} were allowed",
-                node.cores,
-                node.numa_nodes.len(),
-                node.allowed_cpus
-            ),
-        ),
-        (
-            "Caches",
-            known((!node.caches.is_empty()).then(|| node.caches.join(", "))),
-        ),
-        ("CPU governor", known(node.governor.clone())),
+        ("Cores", cores),
+        ("Caches", or_unknown(Some(&node.caches.join(", ")))),
+        ("CPU governor", or_unknown(node.governor.as_ref())),
         ("Memory", format!("{} GiB", node.memory_bytes >> 30)),
-        ("Transparent huge pages", known(node.huge_pages.clone())),
+        (
+            "Transparent huge pages",
+            or_unknown(node.huge_pages.as_ref()),
+        ),
         ("Accelerators", gpus(|gpu| gpu.name.clone())),
         // A GPU's link slows down when it is idle, so only its width says anything.
         (
@@ -126,122 +162,89 @@ fn facts(node: &NodeInfo) -> Vec<(&'static str, String)> {
     ]
 }
 
-pub fn items(run: &Run) -> Vec<Item> {
-    let mut items = Vec::<(String, BTreeMap<String, Vec<String>>)>::new();
-    let mut add = |label: &str, value: String, node: Option<&String>| {
-        let place = items
-            .iter()
-            .position(|(known, _)| known == label)
-            .unwrap_or(items.len());
-        items.extend((place == items.len()).then(|| (label.to_owned(), BTreeMap::new())));
-        items[place]
-            .1
-            .entry(value)
+/// For each label, the nodes that have each value.
+#[derive(Default)]
+struct Items(IndexMap<String, BTreeMap<String, Vec<String>>>);
+
+impl Items {
+    fn nodes_with(&mut self, label: &str, value: &str) -> &mut Vec<String> {
+        self.0
+            .entry(label.to_owned())
             .or_default()
-            .extend(node.cloned());
-    };
-    run.stated
-        .iter()
-        .for_each(|(key, value)| add(&key.replace('_', " "), value.clone(), None));
-    add(
+            .entry(value.to_owned())
+            .or_default()
+    }
+
+    /// Adds a fact of the whole run, unless it is blank.
+    fn add(&mut self, label: &str, value: &str) {
+        if !value.trim().is_empty() {
+            self.nodes_with(label, value);
+        }
+    }
+}
+
+pub fn items(results: &Results, statement: &Statement) -> Vec<Item> {
+    let mut items = Items::default();
+    for (key, value) in statement {
+        items.add(&key.replace('_', " "), value);
+    }
+    items.add(
         "Nodes",
-        format!(
+        &format!(
             "{}: {}",
-            run.hosts.len(),
-            getranks::hostlist::brief(&run.hosts)
+            results.nodes.len(),
+            hostlist::brief(results.nodes.iter().sorted())
         ),
-        None,
     );
-    for (name, info) in &run.infos {
-        // What a node lacks is said once.
-        let is_telling = |(label, value): &(&str, String)| {
-            value != "none" || ["Accelerators", "RDMA adapters"].contains(label)
-        };
-        facts(info)
-            .into_iter()
-            .filter(is_telling)
-            .for_each(|(label, value)| add(label, value, Some(name)));
+    for (node, info) in &results.infos {
+        for (label, value) in facts(info) {
+            // What a node lacks is said once, and not for each of its details.
+            if value != NONE || ["Accelerators", "RDMA adapters"].contains(&label) {
+                items.nodes_with(label, &value).push(node.clone());
+            }
+        }
     }
-    for found in &run.records {
-        let (job, topology) = (&found.record.job, &found.record.topology);
-        let cpu = Some(job.cpu.clone()).filter(|_| run.infos.is_empty());
-        let source = (topology.source != "none").then(|| {
-            format!(
-                "{}{}",
-                topology.source,
-                topology
-                    .details
-                    .get("switches")
-                    .map_or(String::new(), |count| format!(
-                        ", {} switches",
-                        plain(count)
-                    ))
-            )
-        });
-        let whole = [
-            ("CPU", cpu),
-            ("Shakedown", Some(format!("{} {}", job.version, job.commit))),
-            ("MPI", Some(job.mpi.clone())),
-            ("Topology", source),
-        ];
-        whole
-            .into_iter()
-            .filter_map(|(label, value)| {
-                Some((label, value.filter(|value| !value.trim().is_empty())?))
-            })
-            .for_each(|(label, value)| add(label, value, None));
-        tuning(found)
-            .into_iter()
-            .for_each(|setting| add("Settings", setting, None));
+    for setup in &results.setups {
+        if results.infos.is_empty() {
+            items.add("CPU", &setup.cpu);
+        }
+        items.add("Shakedown", &setup.build);
+        items.add("MPI", &setup.mpi);
+        items.add("Topology", &setup.topology);
+        for setting in &setup.tuning {
+            items.add("Settings", setting);
+        }
     }
-    for found in &run.records {
-        // Paths of temporary files, and which pair it was, differ between runs and say nothing.
-        let job = &found.record.job;
-        let is_telling = |word: &&String| {
-            !["--json", "--pair", "--label", "--server", "--meet"]
-                .iter()
-                .any(|flag| word.starts_with(flag))
-                && !word.ends_with(".json")
-        };
-        let short = |word: &String| {
-            word.split_once('/').map_or(word.clone(), |(before, path)| {
-                format!(
-                    "{}{}",
-                    before.trim_end_matches('.'),
-                    path.rsplit('/').next().unwrap_or(path)
-                )
-            })
-        };
-        let command = Vec::from_iter(job.command.iter().filter(is_telling).map(short)).join(" ");
-        let launcher = if job.launcher.is_empty() {
-            String::new()
-        } else {
-            format!("a job of {} by {}, ", job.ranks, job.launcher)
-        };
-        add(
-            &format!("Command of {}", found.benchmark),
-            format!("{command} ({launcher}on CPUs {})", job.binding.join(" ")),
-            None,
-        );
+    for setup in &results.setups {
+        items.add(&format!("Command of {}", setup.benchmark), &setup.command);
     }
-    let item = |(label, values): (String, BTreeMap<_, Vec<_>>)| {
-        let mut values = Vec::from_iter(values);
-        values.sort_by_key(|(_, nodes)| std::cmp::Reverse(nodes.len()));
-        Item { label, values }
-    };
-    items.into_iter().map(item).collect()
+
+    let mut all = Vec::new();
+    for (label, values) in items.0 {
+        let mut values: Vec<ItemValue> = values
+            .into_iter()
+            .map(|(text, nodes)| ItemValue { text, nodes })
+            .collect();
+        values.sort_by_key(|value| std::cmp::Reverse(value.nodes.len()));
+        all.push(Item { label, values });
+    }
+    all
 }
 
 impl Item {
     /// Its values in one line.
     pub fn text(&self) -> String {
-        let one = |(value, nodes): &(String, Vec<String>)| {
-            if self.values.len() > 1 && !nodes.is_empty() {
-                format!("{value} on {}", getranks::hostlist::brief(nodes))
+        let describe = |value: &ItemValue| {
+            if self.values.len() > 1 && !value.nodes.is_empty() {
+                format!("{} on {}", value.text, hostlist::brief(&value.nodes))
             } else {
-                value.clone()
+                value.text.clone()
             }
         };
-        Vec::from_iter(self.values.iter().take(8).map(one)).join("; ")
+        self.values
+            .iter()
+            .take(VALUES_IN_A_LINE)
+            .map(describe)
+            .join("; ")
     }
 }

@@ -1,27 +1,22 @@
-//! A scan's node-by-node map, as a picture with a pixel for each cell.
+//! Figures between all pairs of nodes, as pictures with a pixel for each cell.
 
-use crate::digits;
+use analysis::digits;
 use anyhow::Result;
+use base::stats::{self, Pick};
 use base64::Engine;
-use record::Record;
-use serde::{Deserialize, Serialize};
+use record::{Better, PairMap};
+use serde::Serialize;
 
-const MOST_LABELS: usize = 16;
-
-/// The record's `map`.
-#[derive(Deserialize)]
-struct Map {
-    hosts: Vec<String>,
-    per_cell: usize,
-    bandwidth: Vec<Vec<Option<f64>>>,
-    latency: Vec<Vec<Option<f64>>>,
-}
+const MAX_LABELS: usize = 16;
+const SCALE_STEPS: usize = 64;
+const UNMEASURED: [u8; 3] = [255; 3];
 
 #[derive(Serialize)]
 pub struct Heatmap {
     caption: String,
-    /// PNG, in base 64.
+    /// A PNG, in base 64.
     cells: String,
+    /// The colour scale, in the same form.
     scale: String,
     /// The scale's bad end and its good one.
     ends: [String; 2],
@@ -29,93 +24,92 @@ pub struct Heatmap {
     labels: Vec<(String, f64)>,
 }
 
-/// Each pixel is a share from bad to good. Viridis grows lighter all along, so it reads in grey too.
-fn picture(width: usize, pixels: Vec<Option<f64>>) -> Result<String> {
-    let color = |share: &Option<f64>| {
-        share.map_or([255; 3], |share| {
-            colorous::VIRIDIS.eval_continuous(share).as_array()
-        })
-    };
+/// Each pixel is a share from bad to good. Viridis grows lighter all along, so it reads in grey
+/// too.
+fn picture(width: usize, pixels: &[Option<f64>]) -> Result<String> {
+    let mut colors = Vec::new();
+    for pixel in pixels {
+        match pixel {
+            Some(share) => colors.extend(colorous::VIRIDIS.eval_continuous(*share).as_array()),
+            None => colors.extend(UNMEASURED),
+        }
+    }
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, width as u32, (pixels.len() / width) as u32);
     encoder.set_color(png::ColorType::Rgb);
-    encoder
-        .write_header()?
-        .write_image_data(&Vec::from_iter(pixels.iter().flat_map(color)))?;
+    encoder.write_header()?.write_image_data(&colors)?;
     Ok(base64::engine::general_purpose::STANDARD.encode(bytes))
 }
 
-/// The maps of a record, if it has any.
-pub fn of(record: &Record) -> Result<Vec<Heatmap>> {
-    let Some(Ok(map)) = record.details.get("map").map(Map::deserialize) else {
-        return Ok(Vec::new());
-    };
+/// The picture of one of a map's matrices, unless it is empty or has the wrong shape.
+fn heatmap(
+    map: &PairMap,
+    title: &str,
+    rows: &[Vec<Option<f32>>],
+    better: Better,
+) -> Result<Option<Heatmap>> {
     let side = map.hosts.len().div_ceil(map.per_cell.max(1));
+    let cells: Vec<Option<f64>> = rows
+        .iter()
+        .flatten()
+        .map(|cell| cell.map(f64::from))
+        .collect();
+    let sorted = stats::sorted(cells.iter().flatten().copied());
+    if sorted.is_empty() || rows.len() != side || rows.iter().any(|row| row.len() != side) {
+        return Ok(None);
+    }
+    // The scale reaches zero, so that noise looks as small as it is. The usual latency is kept far
+    // from the dark end.
+    let greatest = sorted[sorted.len() - 1];
+    let bad = match better {
+        Better::Higher => 0.0,
+        Better::Lower => greatest.max(4.0 * stats::percentile(&sorted, 0.5, Pick::Upper)),
+    };
+    let good = match better {
+        Better::Higher => greatest,
+        Better::Lower => 0.0,
+    };
+    let shares: Vec<Option<f64>> = cells
+        .iter()
+        .map(|cell| cell.map(|value| (value - bad) / (good - bad)))
+        .collect();
+    let steps: Vec<Option<f64>> = (0..SCALE_STEPS)
+        .map(|step| Some(step as f64 / (SCALE_STEPS - 1) as f64))
+        .collect();
+
+    let mut caption = title.to_owned();
+    if map.per_cell > 1 {
+        caption += &format!(
+            " A cell has the worst pair of {0} by {0} nodes.",
+            map.per_cell
+        );
+    }
     let label = |cell: usize| {
         (
             map.hosts[cell * map.per_cell].clone(),
             100.0 * (cell as f64 + 0.5) / side as f64,
         )
     };
-    let pooled = if map.per_cell > 1 {
-        format!(
-            " A cell has the worst pair of {0} by {0} nodes.",
-            map.per_cell
-        )
-    } else {
-        String::new()
-    };
-    let mut maps = Vec::new();
-    for (title, rows, is_rate) in [
-        (
-            "Bandwidth in GB/s, from row to column.",
-            &map.bandwidth,
-            true,
-        ),
-        ("Latency in µs.", &map.latency, false),
-    ] {
-        let Some(top) = rows
-            .iter()
-            .flatten()
-            .flatten()
-            .copied()
-            .reduce(f64::max)
-            .filter(|_| rows.len() == side && rows.iter().all(|row| row.len() == side))
-        else {
-            continue;
-        };
-        // The scale starts at zero, so that noise looks as small as it is. The usual latency is far from its dark end.
-        let mut all = Vec::from_iter(rows.iter().flatten().flatten().copied());
-        all.sort_by(f64::total_cmp);
-        let top = if is_rate {
-            top
-        } else {
-            top.max(4.0 * all[all.len() / 2])
-        };
-        let share = |value: f64| {
-            if is_rate {
-                value / top
-            } else {
-                1.0 - value / top
-            }
-        };
-        let ends = if is_rate { [0.0, top] } else { [top, 0.0] };
-        maps.push(Heatmap {
-            caption: format!("{title}{pooled}"),
-            cells: picture(
-                side,
-                rows.iter().flatten().map(|cell| cell.map(share)).collect(),
-            )?,
-            scale: picture(
-                64,
-                (0..64).map(|step| Some(f64::from(step) / 63.0)).collect(),
-            )?,
-            ends: ends.map(|end| digits(end, 3)),
-            labels: (0..side)
-                .step_by(side.div_ceil(MOST_LABELS))
-                .map(label)
-                .collect(),
-        });
-    }
-    Ok(maps)
+    Ok(Some(Heatmap {
+        caption,
+        cells: picture(side, &shares)?,
+        scale: picture(SCALE_STEPS, &steps)?,
+        ends: [digits(bad, 3), digits(good, 3)],
+        labels: (0..side)
+            .step_by(side.div_ceil(MAX_LABELS))
+            .map(label)
+            .collect(),
+    }))
+}
+
+/// The pictures of a map's bandwidth and latency.
+pub fn of(map: &PairMap) -> Result<Vec<Heatmap>> {
+    let bandwidth = heatmap(
+        map,
+        "Bandwidth in GB/s, from row to column.",
+        &map.bandwidth,
+        Better::Higher,
+    )?;
+    let latency = heatmap(map, "Latency in µs.", &map.latency, Better::Lower)?;
+    Ok([bandwidth, latency].into_iter().flatten().collect())
 }

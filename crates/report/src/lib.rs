@@ -1,31 +1,36 @@
-//! A report to sign off on, from a folder of records.
+//! Results and their analysis, as a page, text, CSV and JUnit; and SuperBench's table files.
 //!
-//! A [`Run`] is what the folder holds. Score, acceptance, comparison and disclosure are pure functions of runs. Their
-//! answers become sections, and two templates turn the same sections into a page and into text.
+//! The answers of `analysis` become sections, and two templates turn the same sections into a page
+//! and into text.
 
-mod accept;
-mod compare;
+mod csv_file;
 mod disclosure;
-mod figures;
 mod heatmap;
+mod junit;
 mod page;
 mod plots;
-mod run;
-mod score;
+mod table_file;
 
-use accept::{Limits, Verdict};
+use analysis::accept::{self, Limits, Ruling};
+use analysis::score::{Score, score};
+use analysis::{Results, peers};
 use anyhow::Result;
-use run::Run;
+use disclosure::Statement;
 use std::path::{Path, PathBuf};
+pub use table_file::Format;
+
+/// The folder's copy of the contract that it was last judged by.
+const KEPT_CONTRACT: &str = "accepted-contract.toml";
 
 /// What a report takes beyond its run.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The run to score against and compare with.
     pub reference: Option<PathBuf>,
-    /// The contract's limits.
+    /// The contract's limits. By default they are those that the folder was last judged by.
     pub accept: Option<PathBuf>,
-    /// What cannot be detected, such as the sponsor. By default, the folder's `disclosure.toml` if it has one.
+    /// What cannot be detected, such as the sponsor. By default it is the folder's
+    /// `disclosure.toml`, if it has one.
     pub disclosure: Option<PathBuf>,
     /// The least shortfall from its peers that makes a part a suspect.
     pub tolerance: f64,
@@ -36,77 +41,103 @@ pub struct Written {
     /// Its first lines, and the limits that did not pass.
     pub headlines: Vec<String>,
     /// The diagnosis.
-    pub verdict: analysis::peers::Verdict,
+    pub verdict: peers::Verdict,
     /// Whether every limit passed, and any score is valid.
     pub is_good: bool,
 }
 
-/// Writes `report.html`, `report.txt` and `results.csv` in a folder of results, and with limits, `junit.xml`.
-pub fn write(folder: &Path, options: &Options) -> Result<Written> {
-    let limits = options.accept.as_deref().map(Limits::read).transpose()?;
-    let read = |folder, stated: Option<&Path>| Run::read(folder, stated, options.tolerance);
-    let run = read(folder, options.disclosure.as_deref())?;
-    let reference = options
-        .reference
-        .as_deref()
-        .map(|folder| read(folder, None))
-        .transpose()?;
-    let rulings = limits.map(|limits| limits.judge(&run));
-    let score = reference
-        .as_ref()
-        .map(|reference| score::score(&run, reference));
-
-    let page = page::build(
-        &run,
-        reference.as_ref().zip(score.as_ref()),
-        rulings.as_deref(),
-    )?;
-    record::replace(&folder.join("report.html"), page.html()?)?;
-    record::replace(&folder.join("report.txt"), page.text()?)?;
-    record::replace(&folder.join("results.csv"), figures::csv(&run)?)?;
-    match (&rulings, folder.join("junit.xml")) {
-        (Some(rulings), file) => record::replace(&file, accept::junit(rulings)?)?,
-        // An earlier verdict must not stand beside a report that has none.
-        (None, file) if file.exists() => std::fs::remove_file(file)?,
-        (None, _) => {}
-    }
-    let is_good = rulings
-        .iter()
-        .flatten()
-        .all(|ruling| ruling.verdict == Verdict::Pass)
-        && score.is_none_or(|score| score.value.is_some());
-    let unmet = rulings
-        .iter()
-        .flatten()
-        .filter(|ruling| ruling.verdict != Verdict::Pass);
-    let unmet = unmet.map(|ruling| {
-        format!(
-            "# {}: {}, {}: {}",
-            ruling.verdict.name(),
-            ruling.subject,
-            ruling.limit,
-            ruling.found
-        )
-    });
-    let headlines = page
-        .headlines
-        .into_iter()
-        .map(|line| line.text)
-        .chain(unmet)
-        .collect();
-    Ok(Written {
-        verdict: run.verdict,
-        headlines,
-        is_good,
-    })
+/// All that a report says.
+struct Report<'a> {
+    results: &'a Results,
+    statement: Statement,
+    verdict: peers::Verdict,
+    rulings: Option<Vec<Ruling>>,
+    reference: Option<Reference>,
 }
 
-/// So many significant digits, or all those before the point.
-pub fn digits(value: f64, count: usize) -> String {
-    let decimals = if value == 0.0 {
-        0.0
-    } else {
-        count as f64 - 1.0 - value.abs().log10().floor()
+/// Another run, and this one's score against it.
+struct Reference {
+    results: Results,
+    statement: Statement,
+    score: Score,
+}
+
+impl Reference {
+    fn read(folder: &Path, against: &Results) -> Result<Self> {
+        let results = Results::read(folder)?;
+        Ok(Self {
+            statement: disclosure::read_statement(folder, None)?,
+            score: score(against, &results),
+            results,
+        })
+    }
+}
+
+/// Reads a contract, of which the folder keeps a copy, or else the one that it has kept.
+fn contract(folder: &Path, given: Option<&Path>) -> Result<Option<Limits>> {
+    let kept = folder.join(KEPT_CONTRACT);
+    match given {
+        Some(path) => {
+            let text = base::text::read(path)?;
+            let limits = Limits::parse(&text, path)?;
+            record::replace(&kept, text)?;
+            Ok(Some(limits))
+        }
+        None if kept.exists() => Ok(Some(Limits::parse(&base::text::read(&kept)?, &kept)?)),
+        None => Ok(None),
+    }
+}
+
+/// Writes `report.html`, `report.txt` and `results.csv` in the folder that the results are from,
+/// and with limits, `junit.xml`.
+pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Written> {
+    let limits = contract(folder, options.accept.as_deref())?;
+    let report = Report {
+        results,
+        statement: disclosure::read_statement(folder, options.disclosure.as_deref())?,
+        reference: options
+            .reference
+            .as_deref()
+            .map(|path| Reference::read(path, results))
+            .transpose()?,
+        verdict: peers::diagnose_folder(folder, results, options.tolerance)?,
+        rulings: limits.map(|limits| limits.judge(results)),
     };
-    format!("{value:.*}", decimals.clamp(0.0, 12.0) as usize)
+
+    let page = page::build(&report)?;
+    record::replace(&folder.join("report.html"), page.html()?)?;
+    record::replace(&folder.join("report.txt"), page.text())?;
+    record::replace_with(&folder.join("results.csv"), |file| {
+        csv_file::write(results, file)
+    })?;
+    let junit_file = folder.join("junit.xml");
+    if let Some(rulings) = &report.rulings {
+        record::replace(&junit_file, junit::text(rulings)?)?;
+    } else if junit_file.exists() {
+        // An earlier verdict must not stand beside a report that has none.
+        std::fs::remove_file(junit_file)?;
+    }
+
+    let mut headlines: Vec<String> = page.headlines.into_iter().map(|line| line.text).collect();
+    let mut is_good = report
+        .reference
+        .is_none_or(|reference| reference.score.value.is_some());
+    for Ruling {
+        verdict,
+        subject,
+        limit,
+        found,
+        ..
+    } in report.rulings.into_iter().flatten()
+    {
+        if verdict != accept::Verdict::Pass {
+            headlines.push(format!("# {}: {subject}, {limit}: {found}", verdict.name()));
+            is_good = false;
+        }
+    }
+    Ok(Written {
+        headlines,
+        verdict: report.verdict,
+        is_good,
+    })
 }

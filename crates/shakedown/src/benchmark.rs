@@ -1,13 +1,15 @@
 //! `shakedown benchmark`.
 
-use crate::print;
+use crate::{exit_status, print};
 use anyhow::{Context, Error, Result, bail, ensure};
-use nodebench::parameter::{Kind, with_common};
-use nodebench::{Parameter, Settings};
+use catalog::Known;
+use declare::parameter::with_common;
+use declare::{Parameter, Settings};
+use launch::Environment;
+use record::Destination;
 use regex_lite::Regex;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use suite::catalog::Known;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -48,65 +50,56 @@ impl Filter {
         let name = self.name.as_deref().unwrap_or_default();
         let pattern =
             Regex::new(&format!("(?i)^(?:{name})")).with_context(|| format!("--name {name}"))?;
-        let found = Vec::from_iter(Known::all().filter(|known| pattern.is_match(known.name())));
+        let mut found = catalog::all();
+        found.retain(|known| pattern.is_match(known.name));
         if found.is_empty() {
-            Ok(vec![Known::find(name).map_err(Error::msg)?])
-        } else {
-            Ok(found)
+            found.push(catalog::find(name).map_err(Error::msg)?);
         }
+        Ok(found)
     }
 }
 
-fn title(known: Known) -> String {
-    let state = if known.is_implemented() {
-        ""
-    } else {
-        "(not implemented) "
-    };
-    format!("{:34} {state}{}", known.name(), known.about())
-        .trim_end()
-        .to_owned()
-        + "\n"
+fn print_title(known: Known) {
+    let about = known
+        .declaration
+        .map_or("(not implemented)", |declaration| declaration.about);
+    print(format_args!("{:34} {about}\n", known.name));
 }
 
-fn describe(parameter: &Parameter) -> String {
-    let kind = match parameter.kind {
-        Kind::Switch => "true or false".to_owned(),
-        Kind::Integer(..) => "integer".to_owned(),
-        Kind::Number => "number".to_owned(),
-        Kind::Text | Kind::Form(..) => "text".to_owned(),
-        Kind::File => "file".to_owned(),
-        Kind::Choice(names) => names.join("|"),
-    };
-    let (list, effect) = (
-        if parameter.is_list { "list of " } else { "" },
-        if parameter.is_ignored {
-            "no effect: "
-        } else {
-            ""
-        },
-    );
-    let default = if parameter.default.is_empty() {
-        String::new()
+fn print_parameter(parameter: &Parameter) {
+    let mut values = parameter.kind.describe();
+    if parameter.is_list {
+        values.insert_str(0, "list of ");
+    }
+    if !parameter.default.is_empty() {
+        values += &format!("; default {}", parameter.default);
+    }
+    let effect = if parameter.is_ignored {
+        "no effect: "
     } else {
-        format!("; default {}", parameter.default)
+        ""
     };
-    format!(
-        "  {:32} {effect}{} ({list}{kind}{default})\n",
+    print(format_args!(
+        "  {:32} {effect}{} ({values})\n",
         parameter.name, parameter.help
-    )
+    ));
 }
 
 pub fn run(command: &Command) -> Result<ExitCode> {
     match command {
-        Command::List(filter) => print(String::from_iter(filter.matches()?.into_iter().map(title))),
+        Command::List(filter) => {
+            for known in filter.matches()? {
+                print_title(known);
+            }
+        }
         Command::ListParameters(filter) => {
             for known in filter.matches()? {
-                let table = known
-                    .parameters()
-                    .map(|own| with_common(&own))
-                    .unwrap_or_default();
-                print(title(known) + &String::from_iter(table.iter().map(describe)));
+                print_title(known);
+                if let Some(declaration) = known.declaration {
+                    for parameter in with_common(&declaration.parameters()) {
+                        print_parameter(&parameter);
+                    }
+                }
             }
         }
         Command::Run(flags) => return run_here(flags),
@@ -114,48 +107,67 @@ pub fn run(command: &Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn node_benchmark(name: &str) -> Result<&'static nodebench::Benchmark> {
+    let known = catalog::find(name).map_err(Error::msg)?;
+    if let Some(program) = known.program() {
+        bail!(
+            "{} is an MPI program: start {} with mpirun",
+            known.name,
+            program.file
+        );
+    }
+    let found = nodebench::BENCHMARKS
+        .iter()
+        .find(|benchmark| benchmark.declaration.name == known.name);
+    found.with_context(|| format!("{} is not implemented", known.name))
+}
+
+/// The file for this process's record, if it writes one.
+fn record_path(flags: &RunFlags) -> Result<Option<PathBuf>> {
+    if let Some(folder) = &flags.json_by_rank {
+        let local = launch::torchrun::local_rank(&Environment::capture())?;
+        return Ok(Some(
+            folder.join(format!("{}.json", local.map_or(0, |local| local.rank))),
+        ));
+    }
+    // Under mpirun every rank is given the same file, and the first writes it.
+    if flags.flags.process()? > 0 {
+        return Ok(None);
+    }
+    Ok(flags.json.clone())
+}
+
 fn run_here(flags: &RunFlags) -> Result<ExitCode> {
-    let benchmark = match Known::find(&flags.name).map_err(Error::msg)? {
-        Known::Node(benchmark) => benchmark,
-        Known::Program(program) => {
-            bail!(
-                "{} is an MPI program: start {} with mpirun",
-                program.name,
-                program.command[0]
-            )
-        }
-        Known::Foreign(name) => bail!("{name} is not implemented"),
-    };
-    let settings = Settings::from_arguments(benchmark.parameters, &flags.parameters)?;
+    let benchmark = node_benchmark(&flags.name)?;
+    let name = benchmark.declaration.name;
+    let settings =
+        Settings::from_arguments(&benchmark.declaration.parameters(), &flags.parameters)?;
     ensure!(
         settings.get::<u64>("run_count") == 1,
         "run_count is for `shakedown run`"
     );
-    let by_rank = flags
-        .json_by_rank
-        .as_ref()
-        .map(|folder| folder.join(std::env::var("LOCAL_RANK").unwrap_or("0".into()) + ".json"));
-    // Under mpirun, every rank is given the same file.
-    let reports = by_rank.is_some() || flags.flags.process()? == 0;
-    let path = by_rank.or(flags.json.clone()).filter(|_| reports);
-    let destination = path.map(|path| {
-        record::Destination::new(&path).with_context(|| format!("cannot write {}", path.display()))
-    });
-    let destination = destination.transpose()?;
+    let mut destination = None;
+    if let Some(path) = record_path(flags)? {
+        destination = Some(
+            Destination::new(&path).with_context(|| format!("cannot write {}", path.display()))?,
+        );
+    }
 
     let record = benchmark.run(&settings, &flags.flags)?;
-    record
-        .warnings
-        .iter()
-        .for_each(|warning| eprintln!("{}: warning: {warning}", benchmark.name));
-    record
+    for warning in &record.warnings {
+        eprintln!("{name}: warning: {warning}");
+    }
+    for cause in record
         .checks
         .iter()
-        .flat_map(|check| &check.detail)
-        .for_each(|cause| eprintln!("{}: FAILED: {cause}", benchmark.name));
-    destination
-        .map(|destination| destination.write(&record))
-        .transpose()
-        .context("cannot write the record")?;
-    Ok(ExitCode::from(u8::from(!record.passed())))
+        .filter_map(|check| check.detail.as_ref())
+    {
+        eprintln!("{name}: FAILED: {cause}");
+    }
+    if let Some(destination) = destination {
+        destination
+            .write(&record)
+            .context("cannot write the record")?;
+    }
+    Ok(exit_status(!record.passed()))
 }

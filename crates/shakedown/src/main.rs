@@ -2,16 +2,22 @@
 
 mod benchmark;
 mod bind;
+mod check;
 mod node;
 mod report;
 mod result;
 mod run;
 
 use clap::{CommandFactory, Parser};
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
-/// Tells a cluster's owner how fast it is, whether that is what was promised, and which part is at fault
+/// The exit status when a command is refused or cannot go on. A benchmark that fails gives 1.
+const ERROR_STATUS: u8 = 2;
+
+/// Tells a cluster's owner how fast it is, whether that is what was promised, and which part is at
+/// fault
 #[derive(Parser)]
 #[command(name = "shakedown", version)]
 enum Command {
@@ -20,6 +26,8 @@ enum Command {
     /// List the benchmarks and their parameters, or run one here
     #[command(subcommand)]
     Benchmark(benchmark::Command),
+    /// Check this node's health in under a second, with no MPI and no root
+    Check(check::Flags),
     /// Describe this node
     #[command(subcommand)]
     Node(node::Command),
@@ -45,34 +53,59 @@ fn print(text: impl std::fmt::Display) {
     let _ = write!(std::io::stdout(), "{text}");
 }
 
-fn main() -> ExitCode {
-    let is_result = std::env::args_os()
-        .nth(1)
-        .is_some_and(|word| word == "result");
-    let arguments = std::env::args_os().map(|word| {
-        if is_result {
-            result::spell_out(word)
-        } else {
-            word
-        }
-    });
-    let outcome = match Command::parse_from(arguments) {
+fn warn(warning: impl std::fmt::Display) {
+    eprintln!("shakedown: warning: {warning}");
+}
+
+fn exit_status(has_failed: bool) -> ExitCode {
+    if has_failed {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    }
+}
+
+/// The command line, with SuperBench's two-letter flags of `result` in their long form.
+fn arguments() -> Vec<OsString> {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|word| word == "result") {
+        return arguments.into_iter().map(result::spell_out).collect();
+    }
+    arguments
+}
+
+fn print_completions(shell: clap_complete::Shell) {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "shakedown", &mut script);
+    print(String::from_utf8_lossy(&script));
+}
+
+fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
         Command::Run(flags) => run::run(&flags),
         Command::Benchmark(command) => benchmark::run(&command),
+        Command::Check(flags) => check::run(&flags),
         Command::Node(command) => node::run(&command),
         Command::Result(command) => result::run(&command),
         Command::Report(flags) => report::run(flags),
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Command::command(), "shakedown", &mut script);
-            print(String::from_utf8_lossy(&script));
+            print_completions(shell);
             Ok(ExitCode::SUCCESS)
         }
         Command::Bind(flags) => bind::run(&flags),
-        Command::Agent => suite::agent::serve().map(|()| ExitCode::SUCCESS),
-    };
-    outcome.unwrap_or_else(|error| {
-        let _ = writeln!(std::io::stderr(), "shakedown: {error:#}");
-        ExitCode::from(2)
-    })
+        Command::Agent => {
+            suite::agent::serve()?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    match dispatch(Command::parse_from(arguments())) {
+        Ok(status) => status,
+        Err(error) => {
+            let _ = writeln!(std::io::stderr(), "shakedown: {error:#}");
+            ExitCode::from(ERROR_STATUS)
+        }
+    }
 }

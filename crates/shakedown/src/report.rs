@@ -1,5 +1,7 @@
 //! `shakedown report`.
 
+use crate::{exit_status, print};
+use analysis::Results;
 use anyhow::Result;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,39 +17,28 @@ pub struct Flags {
     /// The contract's limits, as TOML
     #[arg(long, value_name = "FILE")]
     accept: Option<PathBuf>,
-    /// What cannot be detected, such as the sponsor, as TOML [default: DIR/disclosure.toml if present]
+    /// What cannot be detected, such as the sponsor, as TOML [default: DIR/disclosure.toml if
+    /// present]
     #[arg(long, value_name = "FILE")]
     disclosure: Option<PathBuf>,
     /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = getranks::text::share)]
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
     tolerance: f64,
 }
 
-pub fn run(
-    Flags {
-        folder,
-        reference,
-        accept,
-        disclosure,
-        tolerance,
-    }: Flags,
-) -> Result<ExitCode> {
-    let written = report::write(
-        &folder,
-        &report::Options {
-            reference,
-            accept,
-            disclosure,
-            tolerance,
-        },
-    )?;
-    written
-        .headlines
-        .iter()
-        .for_each(|line| crate::print(format_args!("{line}\n")));
-    crate::print(format_args!(
-        "The report is {}\n",
-        folder.join("report.html").display()
-    ));
-    Ok(ExitCode::from(u8::from(!written.is_good)))
+pub fn run(flags: Flags) -> Result<ExitCode> {
+    let results = Results::read(&flags.folder)?;
+    let options = report::Options {
+        reference: flags.reference,
+        accept: flags.accept,
+        disclosure: flags.disclosure,
+        tolerance: flags.tolerance,
+    };
+    let written = report::write(&flags.folder, &results, &options)?;
+    for line in &written.headlines {
+        print(format_args!("{line}\n"));
+    }
+    let page = flags.folder.join("report.html");
+    print(format_args!("The report is {}\n", page.display()));
+    Ok(exit_status(!written.is_good))
 }

@@ -1,23 +1,24 @@
 //! Model benchmarks, through a real PyTorch on the CPU.
 
 use std::process::Command;
-use testkit::driver::Desk;
+use testkit::driver::WorkDir;
 
-const SMALL: &str = "no_gpu: yes, num_warmup: 1, num_steps: 2, batch_size: 2, sample_count: 4, num_workers: 0, seq_len: 8, image_size: 32";
+const SMALL: &str = "no_gpu: yes, num_warmup: 1, num_steps: 2, batch_size: 2, sample_count: 4, \
+                     num_workers: 0, seq_len: 8, image_size: 32";
 
 #[test]
 fn models_train_under_ddp_and_a_failure_or_a_skip_stays_with_its_own() {
     let Some(tools) = testkit::gpu::tool("torch/bin") else {
         return;
     };
-    let desk = Desk::new(&format!(
+    let dir = WorkDir::new(&format!(
         "a_models: {{models: resnet18, modes: [{{name: torch.distributed, proc_num: 2, node_num: 1}}], parameters: {{{SMALL}, precision: [float32, fp8_hybrid], model_action: [train, inference]}}}}
          model-benchmarks:huge: {{models: lstm, parameters: {{{SMALL}, hidden_size: 10000000}}}}
          model-benchmarks:b: {{models: gpt2-small, parameters: {{{SMALL}, num_hidden_layers: 1, hidden_size: 24, precision: bfloat16, duration: 100}}}}
          gpu_models: {{models: [vgg11, llama2-7b]}}"
     ));
-    let outcome = desk.finish(
-        desk.command("run -c config.yaml --output-dir out")
+    let outcome = dir.finish(
+        dir.command("run -c config.yaml --output-dir out")
             .env("PATH", format!("{}:/usr/bin:/bin", tools.display())),
     );
     for line in [
@@ -29,15 +30,16 @@ fn models_train_under_ddp_and_a_failure_or_a_skip_stays_with_its_own() {
     ] {
         assert!(outcome.printed(1).contains(line), "{line}: {outcome:?}");
     }
-    let line = &desk.summary()[0];
+    let line = &dir.summary()[0];
     for (stem, rank) in [
         ("a_models/pytorch-resnet18/fp32_train", ""),
         ("a_models/pytorch-resnet18/fp32_inference", ":1"),
         ("model-benchmarks:b/pytorch-gpt2-small/bf16_train", ""),
     ] {
-        let [time, rate] = ["step_time", "throughput"]
-            .map(|name| line[&format!("{stem}_{name}{rank}")].as_f64().unwrap());
-        assert!((time * rate - 2000.0).abs() < 1e-6);
+        let figure = |name| line[&format!("{stem}_{name}{rank}")].as_f64().unwrap();
+        // A step's time is in milliseconds, and it has a batch of two samples.
+        let samples_per_step = figure("step_time") / 1000.0 * figure("throughput");
+        assert!((samples_per_step - 2.0).abs() < 1e-9);
     }
     assert!(line.contains_key("a_models/pytorch-resnet18/fp32_inference_step_time_99.9:0"));
 }
@@ -47,40 +49,31 @@ fn every_model_has_its_published_number_of_parameters() {
     let Some(python) = testkit::gpu::tool("torch/bin/python3") else {
         return;
     };
-    let (desk, worker) = (
-        Desk::new(""),
-        testkit::in_repository("crates/nodebench/src/models"),
-    );
-    let known = suite::catalog::Known::find("model-benchmarks").unwrap();
-    let defaults = record::json!(
-        nodebench::Settings::read(&known.parameters().unwrap(), &[])
-            .unwrap()
-            .all()
-    )
-    .to_string();
+    let worker = testkit::in_repository("crates/benchmarks/node/src/models");
+    let known = catalog::find("model-benchmarks").unwrap();
+    let settings = declare::Settings::read(known.node().unwrap().parameters, &[]).unwrap();
+    let defaults = record::json!(settings.all()).to_string();
     let mut command = Command::new(python);
     command
         .arg(testkit::in_repository("tests/model_sizes.py"))
         .arg(defaults)
         .args(nodebench::MODELS)
         .env("PYTHONPATH", worker);
-    assert_eq!(
-        desk.finish(&mut command).printed(0).lines().count(),
-        nodebench::MODELS.len()
-    );
+    let outcome = WorkDir::new("").finish(&mut command);
+    assert_eq!(outcome.printed(0).lines().count(), nodebench::MODELS.len());
 }
 
 #[test]
 fn without_pytorch_a_model_is_skipped() {
-    let desk = Desk::new(&format!(
+    let dir = WorkDir::new(&format!(
         "a_models: {{models: lstm, parameters: {{{SMALL}}}}}"
     ));
-    desk.write(
+    dir.write(
         "bin/python3",
         "#!/bin/sh\nexec /usr/bin/python3 -S \"$@\"\n",
     );
     assert!(
-        desk.run("")
+        dir.run("")
             .printed(0)
             .contains("SKIPPED a_models/pytorch-lstm: Python has no torch")
     );

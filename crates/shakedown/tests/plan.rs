@@ -1,7 +1,7 @@
 //! Configs, and their plans as `--dry-run` prints them.
 
 use std::process::Command;
-use testkit::driver::Desk;
+use testkit::driver::WorkDir;
 
 /// The lines under a benchmark's name.
 fn section<'a>(plan: &'a str, name: &str) -> Vec<&'a str> {
@@ -13,12 +13,33 @@ fn section<'a>(plan: &'a str, name: &str) -> Vec<&'a str> {
         .collect()
 }
 
+/// The names of a plan's benchmarks.
+fn benchmarks(plan: &str) -> Vec<&str> {
+    plan.lines().filter(|line| !line.starts_with(' ')).collect()
+}
+
+/// The nodes of each of a benchmark's jobs, from its lines that end in `on NODES:`.
+fn groups(plan: &str, name: &str) -> String {
+    let mut groups = Vec::new();
+    for line in section(plan, name) {
+        if let Some(heading) = line.strip_suffix(':') {
+            groups.push(heading.rsplit(' ').next().unwrap());
+        }
+    }
+    groups.join(" ")
+}
+
 #[test]
 fn superbenchs_own_configs_are_planned_however_they_were_saved() {
     let Some(configs) = testkit::in_corpus("superbench/configs") else {
         return;
     };
-    let (desk, mut count) = (Desk::new(""), 0);
+    let dir = WorkDir::new("");
+    let plan = |config: &str| {
+        dir.write("config.yaml", config);
+        dir.run("--dry-run -l n[1-4]")
+    };
+    let mut count = 0;
     for file in configs.read_dir().unwrap().flatten() {
         let text = std::fs::read_to_string(file.path()).unwrap();
         let resaved = format!(
@@ -27,10 +48,8 @@ fn superbenchs_own_configs_are_planned_however_they_were_saved() {
                 .replace("proc_num:", "Proc_Num:")
                 .replace(": local", ": LOCAL")
         );
-        let [clean, other] = [text, resaved].map(|text| {
-            desk.write("config.yaml", &text);
-            desk.run("--dry-run -l n[1-4]")
-        });
+        let clean = plan(&text);
+        let other = plan(&resaved);
         if file.file_name() == "azure_ndv5.yaml" {
             other.assert_refused("config.yaml:95: the alias *default_timeout has no anchor");
         } else {
@@ -44,35 +63,31 @@ fn superbenchs_own_configs_are_planned_however_they_were_saved() {
         }
     }
     assert_eq!(count, 7);
-    assert!(!desk.path("out").exists());
+    assert!(!dir.path("out").exists());
 }
 
 #[test]
 fn a_prefix_is_shell_text_with_the_rank_filled_in() {
-    let desk = Desk::new(
-        "mem-bw: {modes: [{proc_num: 8, parallel: no, prefix: 'GPU={proc_rank}/{proc_num} numactl -N $(({proc_rank}/4)) ${{X}}'}]}",
+    let dir = WorkDir::new(
+        "mem-bw: {modes: [{proc_num: 8, parallel: no, \
+         prefix: 'GPU={proc_rank}/{proc_num} numactl -N $(({proc_rank}/4)) ${{X}}'}]}",
     );
-    desk.write("bin/numactl", "#!/bin/sh\necho $PROC_RANK $GPU $2 $3\n");
-    let outcome = desk.run("--dry-run");
-    let commands = Vec::from_iter(
-        section(outcome.printed(0), "mem-bw")
-            .into_iter()
-            .filter(|line| line.contains("numactl")),
-    );
+    dir.write("bin/numactl", "#!/bin/sh\necho $PROC_RANK $GPU $2 $3\n");
+    let outcome = dir.run("--dry-run");
+    let mut commands = section(outcome.printed(0), "mem-bw");
+    commands.retain(|line| line.contains("numactl"));
     assert_eq!(commands.len(), 8);
     for (rank, command) in commands.iter().enumerate() {
-        let ran = desk.finish(
+        let ran = dir.finish(
             Command::new("/bin/bash")
                 .args(["-c", command])
-                .env("PATH", desk.path("bin"))
+                .env("PATH", dir.path("bin"))
                 .env("X", "x"),
         );
         assert_eq!(ran.stdout, format!("{rank} {rank}/8 {} x\n", rank / 4));
     }
-    assert!(
-        outcome.stdout.contains("# enabled, as the schema says")
-            && outcome.stdout.contains("# would be skipped: ")
-    );
+    assert!(outcome.stdout.contains("# enabled, as the schema says"));
+    assert!(outcome.stdout.contains("# would be skipped: "));
 }
 
 #[test]
@@ -128,68 +143,63 @@ fn mistakes_are_refused_with_their_line_and_the_nearest_name() {
         ),
         ("matmul: {}", "config.yaml:4: "),
     ] {
-        let desk = Desk::new(&format!(
+        let dir = WorkDir::new(&format!(
             "matmul: {{parameters: {{anything: 1}}}}\n{benchmark}"
         ));
-        desk.run("").assert_refused(refusal);
-        assert!(!desk.path("out").exists());
+        dir.run("").assert_refused(refusal);
+        assert!(!dir.path("out").exists());
     }
-    let desk = Desk::new("cpu-stream: {}");
-    desk.run("-C superbench.enable=cpu-strem").assert_refused(
+    let dir = WorkDir::new("cpu-stream: {}");
+    dir.run("-C superbench.enable=cpu-strem").assert_refused(
         r#"-C superbench.enable=cpu-strem: unknown benchmark of this config "cpu-strem""#,
     );
-    desk.run("-C superbench.benchmarks.cpu-stream.parameters.core=1")
+    dir.run("-C superbench.benchmarks.cpu-stream.parameters.core=1")
         .assert_refused(r#"the nearest is "cores""#);
 }
 
 #[test]
 fn enable_and_overrides_choose_what_runs() {
-    let desk = Desk::new(
-        "cpu-stream:a: {enable: no, modes: [{proc_num: 1}], parameters: {cpu_arch: zen3}}\ncpu-stream:b: {}\nmatmul: {}",
+    let dir = WorkDir::new(
+        "cpu-stream:a: {enable: no, modes: [{proc_num: 1}], parameters: {cpu_arch: zen3}}
+         cpu-stream:b: {}
+         matmul: {}",
     );
-    let names =
-        |plan: &str| Vec::from_iter(plan.lines().filter(|line| !line.starts_with(' '))).join(" ");
+    let by_default = dir.run("--dry-run");
     assert_eq!(
-        names(desk.run("--dry-run").printed(0)),
-        "cpu-stream:b matmul"
+        benchmarks(by_default.printed(0)),
+        ["cpu-stream:b", "matmul"]
     );
-    let chosen = desk.run(
-        "--dry-run -C superbench.enable=[matmul,cpu-stream:a] superbench.benchmarks.cpu-stream:a.modes[0].proc_num=3",
+    let chosen = dir.run(
+        "--dry-run -C superbench.enable=[matmul,cpu-stream:a] \
+         superbench.benchmarks.cpu-stream:a.modes[0].proc_num=3",
     );
-    assert_eq!(names(chosen.printed(0)), "cpu-stream:a matmul");
+    assert_eq!(benchmarks(chosen.printed(0)), ["cpu-stream:a", "matmul"]);
+    assert!(chosen.stdout.contains("PROC_NUM=3 PROC_RANK=2 "));
     assert!(
-        chosen.stdout.contains("PROC_NUM=3 PROC_RANK=2 ")
-            && chosen
-                .stderr
-                .contains("config.yaml:3: cpu_arch has no effect")
+        chosen
+            .stderr
+            .contains("config.yaml:3: cpu_arch has no effect")
     );
 }
 
 #[test]
 fn patterns_group_the_nodes() {
-    let desk = Desk::new(
+    let dir = WorkDir::new(
         "pingpong:pairs: {modes: [{name: mpi, pattern: {type: pair-wise}}]}
          pingpong:batch: {modes: [{name: mpi, pattern: {type: k-batch, batch: 3}}]}
          pingpong:far: {modes: [{name: mpi, pattern: {type: topo-aware, min_dist: 3}}]}
          ib-traffic: {modes: [{name: mpi}], parameters: {pattern: many-to-one}}
          cpu-stream: {modes: [{name: torch.distributed, proc_num: 2}]}",
     );
-    desk.write("tree.conf", testkit::TREE);
-    let outcome = desk.run("--dry-run -l n1,n2,n5,n6 --topology tree.conf");
-    let groups = |name| {
-        Vec::from_iter(
-            section(outcome.printed(0), name)
-                .into_iter()
-                .filter_map(|line| line.strip_suffix(':')?.rsplit(' ').next()),
-        )
-        .join(" ")
-    };
+    dir.write("tree.conf", testkit::TREE);
+    let outcome = dir.run("--dry-run -l n1,n2,n5,n6 --topology tree.conf");
+    let plan = outcome.printed(0);
     assert_eq!(
-        groups("pingpong:pairs"),
+        groups(plan, "pingpong:pairs"),
         "n[1,6] n[2,5] n[1-2] n[5-6] n[1,5] n[6,2]"
     );
-    assert_eq!(groups("pingpong:batch"), "n[1-2,5] n6");
-    assert_eq!(groups("pingpong:far"), "n[1,5] n[2,6]");
+    assert_eq!(groups(plan, "pingpong:batch"), "n[1-2,5] n6");
+    assert_eq!(groups(plan, "pingpong:far"), "n[1,5] n[2,6]");
     assert!(
         section(&outcome.stdout, "pingpong:batch").contains(&"# would be skipped: needs 3 nodes")
     );
@@ -200,42 +210,74 @@ fn patterns_group_the_nodes() {
 }
 
 #[test]
-fn every_parameter_has_a_valid_default_and_each_programs_is_its_flag() {
-    let desk = Desk::new("");
-    for known in suite::catalog::Known::all() {
-        let Some(table) = known.parameters() else {
-            continue;
-        };
-        assert!(
-            nodebench::Settings::read(&table, &[])
-                .unwrap()
-                .all()
-                .contains_key("run_count")
-        );
-        let suite::catalog::Known::Program(program) = known else {
-            continue;
-        };
-        let mut help = Command::new(testkit::program(program.command[0]));
-        let help = desk.finish(help.arg("--help")).stdout.replace('_', "-");
-        for parameter in table {
-            assert!(
-                help.contains(&format!(" --{}", parameter.name.replace('_', "-"))),
-                "{} {}",
-                program.name,
-                parameter.name
-            );
-        }
-    }
-    let listed = desk.finish(&mut desk.command("benchmark list-parameters -n disk"));
-    assert!(
-        listed.printed(0).contains("rand_read_numjobs") && !listed.stdout.contains("cpu-stream  ")
+fn a_programs_flags_are_its_parameters() {
+    let dir = WorkDir::new(
+        "gpcnet-network-load-test: {modes: [{name: mpi}], parameters: {seed: 7, duration: 3}}
+         mmps: {parameters: {every_node: yes, window: 8, sizes: 4K}}
+         sparkler: {parameters: {num_field: 70, method: AVX2, duration: 3}}",
     );
-    for suite in ["quick", "acceptance"] {
-        let planned =
-            desk.finish(&mut desk.command(&format!("run --dry-run -l n[1-4] -c {suite}")));
+    let outcome = dir.run("--dry-run -l n[1-4]");
+    for command in [
+        "/congestion --load --time=3 --seed=7 --json=",
+        "/mmps --window=8 --every-node --json=",
+        "/sparkler --num_vector=4000 --num_field=70 --num_iterations=1 --method=avx2 --json=",
+    ] {
         assert!(
-            !planned.printed(0).contains("would be") && planned.stderr.is_empty(),
-            "{planned:?}"
+            outcome.printed(0).contains(command),
+            "{command}: {outcome:?}"
         );
+    }
+    for warning in [
+        ":4: sizes has no effect",
+        ":5: duration has no effect on sparkler",
+    ] {
+        assert!(outcome.stderr.contains(warning), "{warning}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_programs_parameters_are_checked_as_its_flags_are() {
+    for (benchmark, refusal) in [
+        (
+            "gpcnet-network-test: {parameters: {load: yes}}",
+            r#":3: unknown parameter "load""#,
+        ),
+        (
+            "mmps: {parameters: {window: 0}}",
+            ":3: expected a whole number, from 1 to 1000000 (in window)",
+        ),
+        (
+            "mmps: {parameters: {json: a.json}}",
+            r#":3: unknown parameter "json""#,
+        ),
+        (
+            "linkscan: {parameters: {tolerance: 200%}}",
+            ":3: expected a share between 0 and 1",
+        ),
+        (
+            "pingpong: {parameters: {device: auto}}",
+            r#":3: unknown device "auto""#,
+        ),
+    ] {
+        WorkDir::new(benchmark)
+            .run("--dry-run")
+            .assert_refused(refusal);
+    }
+}
+
+#[test]
+fn parameters_are_listed_for_the_benchmarks_that_match() {
+    let listed = WorkDir::new("").shakedown("benchmark list-parameters -n disk");
+    assert!(listed.printed(0).contains("rand_read_numjobs"));
+    assert!(!listed.stdout.contains("cpu-stream  "));
+}
+
+#[test]
+fn the_built_in_suites_are_planned_with_no_skip_or_warning() {
+    let dir = WorkDir::new("");
+    for suite in ["quick", "acceptance"] {
+        let planned = dir.shakedown(&format!("run --dry-run -l n[1-4] -c {suite}"));
+        assert!(!planned.printed(0).contains("would be"), "{planned:?}");
+        assert!(planned.stderr.is_empty(), "{planned:?}");
     }
 }

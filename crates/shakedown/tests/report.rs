@@ -4,18 +4,31 @@ use serde_json::{Value, json};
 use std::process::Command;
 use testkit::Outcome;
 use testkit::cluster::can;
-use testkit::driver::Desk;
+use testkit::driver::WorkDir;
 
 fn figure(case: &str, size: u64, value: f64, interval: [f64; 2]) -> Value {
-    let stats = json!({"ci95": interval, "p50": value, "p99": 2.0 * value, "max": 9.0 * value});
-    json!({"case": case, "metric": "latency", "unit": "us", "better": "lower", "params": {"size": size}, "value": value, "stats": stats})
+    json!({
+        "case": case,
+        "metric": "latency",
+        "unit": "us",
+        "better": "lower",
+        "params": {"size": size},
+        "value": value,
+        "stats": {"ci95": interval, "p50": value, "p99": 2.0 * value, "max": 9.0 * value},
+    })
 }
 
 fn record(benchmark: &str, results: Value) -> Value {
-    let job = json!({"ranks": 2, "hosts": ["n1", "n2"], "mpi": "Open MPI v4"});
-    json!({"schema": 1, "benchmark": benchmark, "job": job, "topology": {"source": "none"}, "results": results})
+    json!({
+        "schema": 1,
+        "benchmark": benchmark,
+        "job": {"ranks": 2, "hosts": ["n1", "n2"], "mpi": "Open MPI v4"},
+        "topology": {"source": "none"},
+        "results": results,
+    })
 }
 
+/// A record of one figure, whose interval is 1% either way.
 fn one(benchmark: &str, value: f64) -> Value {
     record(
         benchmark,
@@ -23,63 +36,60 @@ fn one(benchmark: &str, value: f64) -> Value {
     )
 }
 
-fn report(desk: &Desk, arguments: &str) -> Outcome {
-    desk.finish(&mut desk.command(&format!("report {arguments}")))
+fn report(dir: &WorkDir, arguments: &str) -> Outcome {
+    dir.shakedown(&format!("report {arguments}"))
+}
+
+/// A record that has this value at so many sizes.
+fn sweep(benchmark: &str, sizes: u64, value: f64) -> String {
+    let figures = (0..sizes).map(|size| figure("Case", size, value, [value; 2]));
+    record(benchmark, figures.collect()).to_string()
 }
 
 /// Six benchmarks whose median runs have the ratios of a published SPEChpc result.
-fn scored() -> Desk {
-    let desk = Desk::new("");
-    for (index, ratio) in [102.0, 42.5, 71.6, 43.1, 43.6, 118.0]
-        .into_iter()
-        .enumerate()
-    {
+fn scored() -> WorkDir {
+    let dir = WorkDir::new("");
+    let ratios = [102.0, 42.5, 71.6, 43.1, 43.6, 118.0];
+    for (index, ratio) in ratios.into_iter().enumerate() {
         let name = format!("b{index}");
         // The first has many rows, and the second an even count of runs.
-        let rows = |value: f64| {
-            record(
-                &name,
-                (0..if index == 0 { 9 } else { 1 })
-                    .map(|size| figure("Case", size, value, [value; 2]))
-                    .collect(),
-            )
-        };
-        desk.write(&format!("old/{name}.json"), &rows(1000.0).to_string());
-        for (run, factor) in [1.0, 0.5, 3.0, 0.9]
-            .into_iter()
-            .take(if index == 1 { 4 } else { 3 })
-            .enumerate()
-        {
-            desk.write(
-                &format!("new/{name}-{run}.json"),
-                &rows(1000.0 / ratio * factor).to_string(),
-            );
+        let sizes = if index == 0 { 9 } else { 1 };
+        let mut factors = vec![1.0, 0.5, 3.0];
+        if index == 1 {
+            factors.push(0.9);
+        }
+        dir.write(&format!("old/{name}.json"), &sweep(&name, sizes, 1000.0));
+        for (run, factor) in factors.into_iter().enumerate() {
+            let text = sweep(&name, sizes, 1000.0 / ratio * factor);
+            dir.write(&format!("new/{name}-{run}.json"), &text);
         }
     }
-    desk
+    dir
 }
 
 #[test]
 fn the_score_is_the_geometric_mean_of_one_ratio_for_each_benchmark() {
-    let desk = scored();
+    let dir = scored();
     assert!(
-        report(&desk, "new --reference old")
+        report(&dir, "new --reference old")
             .printed(0)
             .starts_with("Score 64.0 (base)\n")
     );
 
-    for file in [0, 1, 2].map(|run| format!("new/b2-{run}.json")) {
-        let mut tuned: Value = serde_json::from_str(&desk.read(&file)).unwrap();
-        (tuned["job"]["environment"], tuned["method"]) = (json!({"UCX_TLS": "rc"}), json!("b1"));
-        desk.write(&file, &tuned.to_string());
+    for run in 0..3 {
+        let file = format!("new/b2-{run}.json");
+        let mut tuned: Value = serde_json::from_str(&dir.read(&file)).unwrap();
+        tuned["job"]["environment"] = json!({"UCX_TLS": "rc"});
+        tuned["method"] = json!("b1");
+        dir.write(&file, &tuned.to_string());
     }
     assert!(
-        report(&desk, "new --reference old")
+        report(&dir, "new --reference old")
             .printed(0)
             .starts_with("Score 64.0 (peak), with cautions\n")
     );
     assert!(
-        desk.read("new/report.txt")
+        dir.read("new/report.txt")
             .contains("Caution: b2 had method b1, and in the reference none.")
     );
 }
@@ -101,26 +111,26 @@ fn a_failed_check_a_missing_benchmark_or_a_broken_record_leaves_no_score() {
             "new/cut.json cannot be read",
         ),
     ] {
-        let desk = scored();
-        desk.write(file, &text);
+        let dir = scored();
+        dir.write(file, &text);
         assert!(
-            report(&desk, "new --reference old")
+            report(&dir, "new --reference old")
                 .printed(1)
                 .starts_with(&format!("No valid score: {reason}")),
             "{reason}"
         );
-        assert!(!desk.read("new/report.html").contains("64.0"));
+        assert!(!dir.read("new/report.html").contains("64.0"));
     }
 }
 
 #[test]
 fn limits_pass_fail_straddle_or_match_nothing() {
-    let desk = Desk::new("");
+    let dir = WorkDir::new("");
     let results = json!([
         figure("Farthest", 0, 2.0, [1.9, 2.1]),
         figure("Farthest", 8, 9.0, [8.0, 10.0])
     ]);
-    desk.write(
+    dir.write(
         "run/pingpong.json",
         &record("pingpong", results).to_string(),
     );
@@ -139,33 +149,32 @@ fn limits_pass_fail_straddle_or_match_nothing() {
             "no result matches; results.csv lists its figures, such as Farthest latency, size 8",
         ),
     ] {
-        desk.write(
+        // The contract is saved as an editor on Windows would save it.
+        let contract =
+            format!("[[limit]]\nbenchmark = \"pingpong\"\ncase = \"farthest\"\n{limit}\n");
+        dir.write(
             "limits.toml",
-            &format!("\u{feff}[[limit]]\nbenchmark = \"pingpong\"\ncase = \"farthest\"\n{limit}\n")
-                .replace('\n', "\r\n"),
+            &format!("\u{feff}{contract}").replace('\n', "\r\n"),
         );
-        report(&desk, "run --accept limits.toml").printed(i32::from(verdict != "pass"));
-        let text = desk.read("run/report.txt");
-        assert!(
-            text.lines()
-                .any(|line| line.starts_with(&format!("{verdict} ")) && line.contains(found)),
-            "{text}"
-        );
-        assert_eq!(
-            desk.read("run/junit.xml")
-                .contains(&format!("type=\"{verdict}\"")),
-            verdict != "pass"
-        );
+        let status = if verdict == "pass" { 0 } else { 1 };
+        report(&dir, "run --accept limits.toml").printed(status);
+        let text = dir.read("run/report.txt");
+        let is_its_row =
+            |line: &str| line.starts_with(&format!("{verdict} ")) && line.contains(found);
+        assert!(text.lines().any(is_its_row), "{text}");
+        let junit = dir.read("run/junit.xml");
+        let has_failure = junit.contains(&format!("type=\"{verdict}\""));
+        assert_eq!(has_failure, verdict != "pass");
     }
     for (limit, refusal) in [
         ("mxa = 3", "limits.toml:3: unknown field `mxa`"),
         ("", "limits.toml:1: a limit needs a min"),
     ] {
-        desk.write(
+        dir.write(
             "limits.toml",
             &format!("[[limit]]\nbenchmark = \"pingpong\"\n{limit}\n"),
         );
-        report(&desk, "run --accept limits.toml").assert_refused(refusal);
+        report(&dir, "run --accept limits.toml").assert_refused(refusal);
     }
 }
 
@@ -183,140 +192,173 @@ fn a_flattering_placement_or_a_skipped_case_settles_no_limit_and_a_copy_is_no_ru
             "but Nearest was skipped",
         ),
     ] {
-        let (desk, mut record) = (Desk::new(""), one("pingpong", 1.0));
+        let dir = WorkDir::new("");
+        let mut record = one("pingpong", 1.0);
         record[key] = value;
-        ["a", "b", "c"]
-            .iter()
-            .for_each(|name| desk.write(&format!("run/{name}.json"), &record.to_string()));
-        desk.write(
+        for copy in ["a", "b", "c"] {
+            dir.write(&format!("run/{copy}.json"), &record.to_string());
+        }
+        dir.write(
             "limits.toml",
             "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n",
         );
-        let outcome = report(&desk, "run --accept limits.toml");
+        let outcome = report(&dir, "run --accept limits.toml");
         assert!(
-            outcome.printed(1).starts_with("Acceptance inconclusive")
-                && outcome.stdout.contains(doubt),
+            outcome.printed(1).starts_with("Acceptance inconclusive"),
             "{outcome:?}"
         );
-        assert!(
-            report(&desk, "run --reference run")
-                .printed(0)
-                .contains("an estimate")
-        );
-        assert!(!desk.path("run/junit.xml").exists());
+        assert!(outcome.stdout.contains(doubt), "{outcome:?}");
+        // The folder keeps its contract.
+        std::fs::remove_file(dir.path("limits.toml")).unwrap();
+        let again = report(&dir, "run --reference run");
+        assert!(again.printed(1).starts_with("Acceptance inconclusive"));
+        assert!(again.stdout.contains("an estimate"));
+        assert!(dir.read("run/junit.xml").contains("inconclusive"));
+
+        std::fs::remove_file(dir.path("run/accepted-contract.toml")).unwrap();
+        report(&dir, "run").printed(0);
+        assert!(!dir.path("run/junit.xml").exists());
     }
+}
+
+/// A journal's line for a job that ended so on node `n3`.
+fn job_with_status(benchmark: &str, status: &str) -> Value {
+    let outcome = json!({"node": "n3", "status": status, "reason": "why"});
+    json!({"key": [9, 0, 0], "benchmark": benchmark, "outcomes": [outcome]})
+}
+
+/// A journal's line for a job of `nccl-bw:a` that left this record.
+fn job_with_record(step: usize, round: usize, file: &str, place: &str) -> Value {
+    let kept = json!({"file": file, "place": place});
+    json!({"key": [step, round, 0], "benchmark": "nccl-bw:a", "records": [kept]})
+}
+
+/// A run's folder `out`, whose journal has two fast runs and then this job.
+fn run_ending_with(last_job: &Value) -> WorkDir {
+    let dir = WorkDir::new("");
+    let config = json!({"name": "", "text": "", "overrides": [], "directory": "/"});
+    let request =
+        json!({"format": 1, "started": "", "shakedown": "", "config": config, "hosts": []});
+    dir.write("out/run.json", &request.to_string());
+    let first = job_with_record(0, 0, "fast.json", "n[1-2]");
+    let second = job_with_record(0, 1, "fast.json", "n[1-2]");
+    dir.write(
+        "out/jobs.jsonl",
+        &format!("{first}\n{second}\n{last_job}\n"),
+    );
+    for (file, rate) in [("out/fast.json", 100.0), ("out/slow.json", 5.0)] {
+        let figures = json!([{
+            "case": "bw", "metric": "rate", "unit": "GB/s", "better": "higher", "value": rate,
+        }]);
+        dir.write(file, &record("nccl-bw", figures).to_string());
+    }
+    dir
 }
 
 #[test]
 fn no_limit_passes_on_what_is_left_of_a_broken_run() {
-    let rate = |value: f64| {
-        let figure = json!({"case": "bw", "metric": "rate", "unit": "GB/s", "better": "higher", "value": value});
-        record("nccl-bw", json!([figure]))
-    };
-    let trouble = |name: &str, status: &str| json!({"key": [9, 0, 0], "benchmark": name, "outcomes": [{"node": "n3", "status": status, "reason": "why"}]});
-    let kept = |file: &str| json!({"key": [9, 0, 0], "benchmark": "nccl-bw:a", "records": [{"file": file, "place": "n[1,3]"}]});
-    for (last, is_finished, verdict) in [
-        (trouble("other", "failed"), true, "passed"),
-        (trouble("nccl-bw:b", "skipped"), true, "passed"),
-        (trouble("other", "passed"), false, "failed"),
-        (trouble("nccl-bw:b", "failed"), true, "failed"),
-        (trouble("nccl-bw:a", "skipped"), true, "inconclusive"),
-        (kept("slow.json"), true, "failed"),
-        (kept("absent.json"), true, "failed"),
+    let on_other_pair = |file| job_with_record(9, 0, file, "n[1,3]");
+    for (last_job, is_finished, verdict) in [
+        (job_with_status("other", "failed"), true, "passed"),
+        (job_with_status("nccl-bw:b", "skipped"), true, "passed"),
+        (job_with_status("other", "passed"), false, "failed"),
+        (job_with_status("nccl-bw:b", "failed"), true, "failed"),
+        (
+            job_with_status("nccl-bw:a", "skipped"),
+            true,
+            "inconclusive",
+        ),
+        (on_other_pair("slow.json"), true, "failed"),
+        (on_other_pair("absent.json"), true, "failed"),
     ] {
-        let desk = Desk::new("");
-        let config = json!({"name": "", "text": "", "overrides": [], "directory": "/"});
-        let request =
-            json!({"format": 1, "started": "", "shakedown": "", "config": config, "hosts": []});
-        let run = |run: usize| json!({"key": [0, run, 0], "benchmark": "nccl-bw:a", "records": [{"file": "fast.json", "place": "n[1-2]"}]});
-        desk.write("out/run.json", &request.to_string());
-        desk.write(
-            "out/jobs.jsonl",
-            &format!("{}\n{}\n{last}\n", run(0), run(1)),
-        );
-        desk.write("out/fast.json", &rate(100.0).to_string());
-        desk.write("out/slow.json", &rate(5.0).to_string());
-        desk.write(
-            if is_finished {
-                "out/finished.txt"
-            } else {
-                "other"
-            },
-            "",
-        );
-        desk.write(
+        let dir = run_ending_with(&last_job);
+        if is_finished {
+            dir.write("out/finished.txt", "");
+        }
+        dir.write(
             "limits.toml",
             "[[limit]]\nbenchmark = \"nccl-bw\"\nmin = 90\n",
         );
-        let outcome = report(&desk, "out --accept limits.toml");
-        assert!(
-            outcome
-                .printed(i32::from(verdict != "passed"))
-                .starts_with(&format!("Acceptance {verdict}")),
-            "{last}"
-        );
+        let outcome = report(&dir, "out --accept limits.toml");
+        let status = if verdict == "passed" { 0 } else { 1 };
+        let headline = format!("Acceptance {verdict}");
+        assert!(outcome.printed(status).starts_with(&headline), "{last_job}");
     }
 }
 
 #[test]
 fn unlike_runs_are_not_pooled_and_what_a_search_found_is_no_difference() {
-    let (desk, mut gpu) = (Desk::new(""), one("pingpong", 9.0));
+    let dir = WorkDir::new("");
+    let mut gpu = one("pingpong", 9.0);
     gpu["device"] = json!("gpu");
     for (name, record) in [
         ("a", one("pingpong", 1.0)),
         ("b", one("pingpong", 1.1)),
         ("c", gpu),
     ] {
-        desk.write(&format!("run/{name}.json"), &record.to_string());
+        dir.write(&format!("run/{name}.json"), &record.to_string());
     }
-    desk.write(
+    dir.write(
         "limits.toml",
         "[[limit]]\nbenchmark = \"pingpong\"\nmax = 2\n",
     );
-    report(&desk, "run --accept limits.toml").printed(1);
+    report(&dir, "run --accept limits.toml").printed(1);
     assert!(
-        desk.read("run/report.txt")
+        dir.read("run/report.txt")
             .contains("on n[1-2], device gpu, the worst of 2")
     );
 
     for (folder, xnbors) in [("old", 3), ("new", 4)] {
         let figure = |metric: &str, value: f64| {
-            json!({"case": "Every node", "metric": metric, "unit": "x", "better": "higher", "params": {"xnbors": xnbors},
-                   "value": value, "load_mib_per_s": {"incast": 1.5, "all": 2.0}})
+            json!({
+                "case": "Every node",
+                "metric": metric,
+                "unit": "x",
+                "better": "higher",
+                "params": {"xnbors": xnbors},
+                "value": value,
+                "load_mib_per_s": {"incast": 1.5, "all": 2.0},
+            })
         };
-        desk.write(
+        dir.write(
             &format!("{folder}/a.json"),
             &record("mmps", json!([figure("a", 1.0), figure("b", 50.0)])).to_string(),
         );
     }
     assert!(
-        report(&desk, "new --reference old")
+        report(&dir, "new --reference old")
             .printed(0)
             .starts_with("Score 1.00 ")
     );
     assert!(
-        desk.read("new/report.txt")
+        dir.read("new/report.txt")
             .contains("x, under a load of 3.5 MiB/s")
     );
 }
 
 #[test]
 fn a_comparison_names_what_changed_beyond_noise_and_what_differs() {
-    let desk = Desk::new("");
+    let dir = WorkDir::new("");
     for (run, slow, noisy, firmware) in [("old", 1.0, 1.0, "1.0"), ("new", 1.2, 1.2, "1.1")] {
         let results = json!([
             figure("Slow", 0, slow, [slow - 0.01, slow + 0.01]),
             figure("Noisy", 0, noisy, [noisy - 0.2, noisy + 0.2])
         ]);
-        desk.write(&format!("{run}/a.json"), &record("=a", results).to_string());
+        dir.write(&format!("{run}/a.json"), &record("=a", results).to_string());
         for (node, gibibytes) in [("n1", 512_u64), ("n2", 512), ("n3", 480)] {
-            let info = json!({"hostname": node, "memory_bytes": gibibytes << 30, "system": {"bios_version": firmware}});
-            desk.write(&format!("{run}/{node}/sys_info.json"), &info.to_string());
+            let info = json!({
+                "hostname": node,
+                "memory_bytes": gibibytes << 30,
+                "system": {"bios_version": firmware},
+            });
+            dir.write(&format!("{run}/{node}/sys_info.json"), &info.to_string());
         }
     }
-    desk.write("new/disclosure.toml", "sponsor = \"The centre\"\n");
-    report(&desk, "new --reference old").printed(0);
-    let text = Vec::from_iter(desk.read("new/report.txt").split_whitespace()).join(" ");
+    dir.write("new/disclosure.toml", "sponsor = \"The centre\"\n");
+    report(&dir, "new --reference old").printed(0);
+    let aligned = dir.read("new/report.txt");
+    let words: Vec<&str> = aligned.split_whitespace().collect();
+    let text = words.join(" ");
     for part in [
         "1 of 2 figures changed",
         "Slow latency, size 0 1.000 1.200 us +20.0% worse",
@@ -327,9 +369,32 @@ fn a_comparison_names_what_changed_beyond_noise_and_what_differs() {
         assert!(text.contains(part), "{part}: {text}");
     }
     assert!(
-        desk.read("new/results.csv")
+        dir.read("new/results.csv")
             .contains("\n'=a,Slow,latency,size=0,n[1-2],0,us,lower,1.2,1.19,1.21,1.2,2.4,")
     );
+}
+
+/// A chromium that can reach no host, and prints a page as it has understood it.
+fn browser(dir: &WorkDir) -> Command {
+    let mut browser = Command::new("chromium");
+    browser.args([
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--enable-logging=stderr",
+        "--dump-dom",
+    ]);
+    browser.arg(format!("--user-data-dir={}", dir.path("profile").display()));
+    // chromium does not start as root otherwise.
+    if rustix::process::geteuid().is_root() {
+        browser.arg("--no-sandbox");
+    }
+    browser
 }
 
 #[test]
@@ -337,10 +402,11 @@ fn a_browser_with_no_network_shows_the_plots_and_the_suspect() {
     if !can("chromium --version", "the page: it needs chromium") {
         return;
     }
-    let (desk, name) = (Desk::new(""), "<script>console.error(1)</script>");
+    let dir = WorkDir::new("");
+    let name = "<script>console.error(1)</script>";
     let sweep =
         [0, 4096, 65536].map(|size| figure(name, size, 1.0 + size as f64 / 1e4, [0.9, 9.0]));
-    desk.write(
+    dir.write(
         "run/pingpong.json",
         &record("pingpong", json!(sweep)).to_string(),
     );
@@ -349,37 +415,15 @@ fn a_browser_with_no_network_shows_the_plots_and_the_suspect() {
     scan["map"] =
         json!({"hosts": ["n1", name], "per_cell": 1, "bandwidth": matrix, "latency": matrix});
     scan["suspects"] = json!([{"kind": "host", "name": name, "evidence": "7 of 7 pairs"}]);
-    desk.write("run/linkscan.json", &scan.to_string());
-    report(&desk, "run").printed(0);
+    dir.write("run/linkscan.json", &scan.to_string());
+    report(&dir, "run").printed(0);
 
-    let mut browser = Command::new("chromium");
-    browser.args("--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync".split(' '));
-    browser
-        .args(
-            rustix::process::geteuid()
-                .is_root()
-                .then_some("--no-sandbox"),
-        )
-        .arg("--host-resolver-rules=MAP * ~NOTFOUND");
-    browser
-        .args(["--enable-logging=stderr", "--dump-dom"])
-        .arg(format!(
-            "--user-data-dir={}",
-            desk.path("profile").display()
-        ));
-    let shown = desk.finish(browser.arg(desk.path("run/report.html")));
+    let shown = dir.finish(browser(&dir).arg(dir.path("run/report.html")));
     let page = shown.printed(0);
-    assert!(
-        !shown.stderr.contains("CONSOLE") && !page.contains("<script"),
-        "{shown:?}"
-    );
-    assert_eq!(
-        [
-            page.matches("<svg").count(),
-            page.matches("alt=\"Heat map\"").count()
-        ],
-        [2, 2]
-    );
+    assert!(!shown.stderr.contains("CONSOLE"), "{shown:?}");
+    assert!(!page.contains("<script"), "{shown:?}");
+    assert_eq!(page.matches("<svg").count(), 2);
+    assert_eq!(page.matches("alt=\"Heat map\"").count(), 2);
     assert!(page.contains(
         "<li class=\"bad\">1 suspect: host &lt;script&gt;console.error(1)&lt;/script&gt;</li>"
     ));
@@ -387,35 +431,34 @@ fn a_browser_with_no_network_shows_the_plots_and_the_suspect() {
 
 #[test]
 fn an_unpacked_tarball_runs_a_suite_and_reports_through_its_module() {
-    let desk = Desk::new("pingpong: {parameters: {iterations: 10, run_count: 3}}");
-    let script = r#"tar -xf "$("$0")" && mv shakedown-*/ moved && unset SHAKEDOWN_BIN
-                    if [ -e /usr/share/modules/init/bash ]; then . /usr/share/modules/init/bash; module use moved/share/modulefiles; module load shakedown
-                    else PATH=$PWD/moved/bin:$PATH; fi
-                    shakedown run -c config.yaml --output-dir out && shakedown report out --reference out
-                    . moved/share/bash-completion/completions/shakedown && complete -p shakedown"#;
+    let dir = WorkDir::new("pingpong: {parameters: {iterations: 10, run_count: 3}}");
+    let script = r#"
+        tar -xf "$("$0")" && mv shakedown-*/ moved && unset SHAKEDOWN_BIN
+        if [ -e /usr/share/modules/init/bash ]; then
+            . /usr/share/modules/init/bash
+            module use moved/share/modulefiles
+            module load shakedown
+        else
+            PATH=$PWD/moved/bin:$PATH
+        fi
+        shakedown run -c config.yaml --output-dir out && shakedown report out --reference out
+        . moved/share/bash-completion/completions/shakedown && complete -p shakedown"#;
     let mut command = Command::new("bash");
-    let outcome = desk.finish(
+    let outcome = dir.finish(
         command
             .args(["-e", "-c", script])
             .arg(testkit::in_repository("scripts/package.sh"))
             .env("SHAKEDOWN_BIN", testkit::program("")),
     );
     assert!(
-        outcome.printed(0).contains("Score 1.00 (base)\n")
-            && outcome.stdout.contains("complete -o"),
+        outcome.printed(0).contains("Score 1.00 (base)\n"),
         "{outcome:?}"
     );
-    let record = desk
-        .path("out/nodes")
-        .read_dir()
-        .unwrap()
-        .next()
-        .unwrap()
-        .unwrap()
-        .path()
-        .join("pingpong/run2-rank0.json");
-    assert!(
-        record::read(&record).unwrap().job.command[0].ends_with("/moved/bin/pingpong")
-            && desk.read("out/report.html").contains("<svg")
-    );
+    assert!(outcome.stdout.contains("complete -o"), "{outcome:?}");
+    let summary = dir.summary();
+    let node = summary[0]["node"].as_str().unwrap();
+    let file = dir.path(&format!("out/nodes/{node}/pingpong/run2-rank0.json"));
+    let record = record::read(&file).unwrap();
+    assert!(record.job.command[0].ends_with("/moved/bin/pingpong"));
+    assert!(dir.read("out/report.html").contains("<svg"));
 }

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 use std::process::Command;
 use testkit::Outcome;
-use testkit::driver::Desk;
+use testkit::driver::WorkDir;
 
-fn result(desk: &Desk, arguments: &str) -> Outcome {
-    desk.finish(&mut desk.command(&format!("result {arguments} --output-dir out")))
+fn result(dir: &WorkDir, arguments: &str) -> Outcome {
+    dir.shakedown(&format!("result {arguments} --output-dir out"))
 }
 
 /// JSON in which 0 and 0.0 are the same.
@@ -19,41 +19,41 @@ fn the_three_commands_give_superbenchs_answers() {
     let Some(corpus) = testkit::in_corpus("superbench/results") else {
         return;
     };
-    let (desk, read) = (Desk::new(""), |name: &str| {
-        std::fs::read_to_string(corpus.join(name)).unwrap()
-    });
+    let dir = WorkDir::new("");
+    let read = |name: &str| std::fs::read_to_string(corpus.join(name)).unwrap();
     for name in [
         "results-summary.jsonl",
         "diagnosis-rules.yaml",
         "summary-rules.yaml",
         "baseline.json",
     ] {
-        desk.write(
+        dir.write(
             name,
             &format!("\u{feff}{}\r\n\r\n", read(name).replace('\n', "\r\n")),
         );
     }
-    let diagnosis = "diagnosis -d results-summary.jsonl -r diagnosis-rules.yaml -b baseline.json --output-file-format json";
+    let diagnosis = "diagnosis -d results-summary.jsonl -r diagnosis-rules.yaml -b baseline.json \
+                     --output-file-format json";
     assert_eq!(
-        result(&desk, diagnosis).printed(0),
+        result(&dir, diagnosis).printed(0),
         "2 of 3 nodes are defective: sb-validation-[01,03]\n"
     );
     assert_eq!(
-        numbers(&desk.read("out/diagnosis_summary.json")),
+        numbers(&dir.read("out/diagnosis_summary.json")),
         numbers(&read("expected/diagnosis_summary.json"))
     );
     result(
-        &desk,
+        &dir,
         "summary -d results-summary.jsonl -r summary-rules.yaml",
     )
     .printed(0);
     assert_eq!(
-        desk.read("out/results-summary.md"),
+        dir.read("out/results-summary.md"),
         read("expected/results-summary.md")
     );
-    result(&desk, "generate-baseline -d . -sr summary-rules.yaml").printed(0);
+    result(&dir, "generate-baseline -d . -sr summary-rules.yaml").printed(0);
     assert_eq!(
-        numbers(&desk.read("out/baseline.json")),
+        numbers(&dir.read("out/baseline.json")),
         numbers(&read("expected/baseline.json"))
     );
 }
@@ -64,18 +64,16 @@ const DATA: &str = r#"{"node": "=1+1<b>|", "b/bw:0": 50, "b/bw:1": 100, "b/retur
 {"node": "n4", "b/bw:0": 100, "b/bw:1": 100}
 {"node": "n5", "b/bw:0": 1"#;
 
-fn with_rules(rules: &str) -> Desk {
-    let desk = Desk::new("");
-    desk.write("data", DATA);
-    desk.write("base", r#"{"b/bw": 100}"#);
-    desk.write(
-        "rules",
-        &format!(
-            "superbench:\n  rules:\n{}",
-            String::from_iter(rules.lines().map(|line| format!("    {}\n", line.trim())))
-        ),
-    );
-    desk
+fn with_rules(rules: &str) -> WorkDir {
+    let dir = WorkDir::new("");
+    dir.write("data", DATA);
+    dir.write("base", r#"{"b/bw": 100}"#);
+    let mut yaml = "superbench:\n  rules:\n".to_owned();
+    for line in rules.lines() {
+        yaml += &format!("    {}\n", line.trim());
+    }
+    dir.write("rules", &yaml);
+    dir
 }
 
 const RULES: &str = r#"slow: {function: variance, criteria: 'lambda x: x < -0.1', categories: Slow, metrics: b/bw, store: true}
@@ -85,9 +83,9 @@ const RULES: &str = r#"slow: {function: variance, criteria: 'lambda x: x < -0.1'
 
 #[test]
 fn damaged_data_is_reported_and_the_rest_is_judged() {
-    let desk = with_rules(RULES);
+    let dir = with_rules(RULES);
     let outcome = result(
-        &desk,
+        &dir,
         "diagnosis -d data -r rules -b base --output-all --output-file-format jsonl --strict",
     );
     outcome.printed(1);
@@ -99,15 +97,15 @@ fn damaged_data_is_reported_and_the_rest_is_judged() {
     ] {
         assert!(outcome.stderr.contains(warning), "{warning}: {outcome:?}");
     }
-    let rows = Vec::from_iter(
-        desk.read("out/diagnosis_summary.jsonl")
-            .lines()
-            .map(numbers),
-    );
-    let verdicts = Vec::from_iter(
-        rows.iter()
-            .map(|row| [&row["Accept"], &row["Category"], &row["Number Of Issues"]]),
-    );
+    let mut verdicts = Vec::new();
+    for line in dir.read("out/diagnosis_summary.jsonl").lines() {
+        let row = numbers(line);
+        verdicts.push(json!([
+            row["Accept"],
+            row["Category"],
+            row["Number Of Issues"]
+        ]));
+    }
     assert_eq!(
         json!(verdicts),
         json!([
@@ -121,23 +119,23 @@ fn damaged_data_is_reported_and_the_rest_is_judged() {
 
 #[test]
 fn a_nodes_name_stays_text_in_every_format() {
-    let desk = with_rules(RULES);
+    let dir = with_rules(RULES);
     for format in ["excel", "md", "html"] {
         result(
-            &desk,
+            &dir,
             &format!("diagnosis -d data -r rules -b base --output-file-format {format}"),
         )
         .printed(0);
     }
     assert!(
-        desk.read("out/diagnosis_summary.md")
+        dir.read("out/diagnosis_summary.md")
             .contains(r"| =1+1&lt;b>\| | Uneven |")
     );
     assert!(
-        desk.read("out/diagnosis_summary.html")
+        dir.read("out/diagnosis_summary.html")
             .contains("<td>=1+1&lt;b&gt;|</td>")
     );
-    desk.finish(Command::new("python3").args([
+    dir.finish(Command::new("python3").args([
         "-m",
         "zipfile",
         "-e",
@@ -146,14 +144,13 @@ fn a_nodes_name_stays_text_in_every_format() {
     ]))
     .printed(0);
     assert!(
-        desk.read("book/xl/sharedStrings.xml")
+        dir.read("book/xl/sharedStrings.xml")
             .contains("<t>=1+1&lt;b&gt;|</t>")
     );
-    assert!([1, 2].iter().all(|sheet| {
-        !desk
-            .read(&format!("book/xl/worksheets/sheet{sheet}.xml"))
-            .contains("<f>")
-    }));
+    for sheet in [1, 2] {
+        let xml = dir.read(&format!("book/xl/worksheets/sheet{sheet}.xml"));
+        assert!(!xml.contains("<f>"), "sheet {sheet} has a formula");
+    }
 }
 
 #[test]
@@ -190,30 +187,31 @@ fn bad_rules_are_refused_with_their_line() {
 
 #[test]
 fn a_baseline_leaves_out_what_the_rules_blame_and_keeps_old_values() {
-    let desk = with_rules(RULES);
-    desk.write(
+    let dir = with_rules(RULES);
+    dir.write(
         "summary",
-        "superbench: {rules: {r: {statistics: [count, std, p10], aggregate: true, categories: c, metrics: b/.*}}}",
+        "superbench: {rules: {r: {statistics: [count, std, p10], aggregate: true, \
+         categories: c, metrics: b/.*}}}",
     );
-    desk.write("old", r#"{"b/return_code": 7}"#);
+    dir.write("old", r#"{"b/return_code": 7}"#);
     result(
-        &desk,
+        &dir,
         "generate-baseline -d data --summary-rule-file summary",
     )
     .printed(0);
-    assert_eq!(numbers(&desk.read("out/baseline.json"))["b/bw"], 92.86);
+    assert_eq!(numbers(&dir.read("out/baseline.json"))["b/bw"], 92.86);
     result(
-        &desk,
+        &dir,
         "generate-baseline -d data -sr summary -dr rules -b old",
     )
     .printed(0);
     assert_eq!(
-        numbers(&desk.read("out/baseline.json")),
+        numbers(&dir.read("out/baseline.json")),
         json!({"b/bw": 100.0, "b/return_code": 7.0})
     );
-    result(&desk, "summary -d data -r summary").printed(0);
+    result(&dir, "summary -d data -r summary").printed(0);
     assert!(
-        desk.read("out/results-summary.md")
+        dir.read("out/results-summary.md")
             .contains("| b/bw | count | 7.0 |\n| b/bw | std | 18.9 |\n| b/bw | p10 | 80.0 |\n")
     );
 }

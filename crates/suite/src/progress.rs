@@ -1,20 +1,26 @@
 //! How far a run has come, on stderr: a bar on a terminal, and a line for each step anywhere.
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+use std::io::Write;
 use std::time::{Duration, Instant};
 
-/// So many guessed seconds weigh as much as the guess itself in the estimate.
-const TRUST: f64 = 10.0;
+/// The estimate starts as if so many seconds of work had taken just as long as was guessed, so that
+/// the first short job does not swing it.
+const PRIOR_SECONDS: f64 = 10.0;
+/// An estimate that is too long to represent becomes this.
+const LONGEST_ESTIMATE: Duration = Duration::from_secs(u32::MAX as u64);
 
 pub struct Progress {
     bar: ProgressBar,
     started: Instant,
-    /// Guessed seconds: of the work that is left, and of the work that has run.
-    left: f64,
-    done: f64,
+    /// The seconds that were guessed for the work that is left.
+    guessed_left: f64,
+    /// The seconds that were guessed for the work that has run.
+    guessed_done: f64,
 }
 
 impl Progress {
+    /// The progress of a run that is guessed to take so many seconds.
     pub fn new(seconds: f64) -> Self {
         let style =
             ProgressStyle::with_template("{elapsed_precise} {bar:30} {pos}/{len} jobs, {msg}");
@@ -23,25 +29,25 @@ impl Progress {
         Self {
             bar,
             started: Instant::now(),
-            left: seconds,
-            done: 0.0,
+            guessed_left: seconds,
+            guessed_done: 0.0,
         }
     }
 
     /// The guesses, corrected by how they have held so far.
     fn estimate(&self) -> String {
-        let pace = (self.started.elapsed().as_secs_f64() + TRUST) / (self.done + TRUST);
-        let left = Duration::try_from_secs_f64(self.left.max(1.0) * pace)
-            .unwrap_or(Duration::from_secs(u32::MAX.into()));
+        let elapsed = self.started.elapsed().as_secs_f64();
+        let pace = (elapsed + PRIOR_SECONDS) / (self.guessed_done + PRIOR_SECONDS);
+        let seconds = self.guessed_left.max(1.0) * pace;
+        let left = Duration::try_from_secs_f64(seconds).unwrap_or(LONGEST_ESTIMATE);
         format!("about {} left", HumanDuration(left))
     }
 
+    /// Prints a line above the bar. A stderr that is closed does not stop the run.
     pub fn say(&self, line: &str) {
+        let line = format!("{line}\n");
         self.bar.suspend(|| {
-            drop(std::io::Write::write_all(
-                &mut std::io::stderr(),
-                format!("{line}\n").as_bytes(),
-            ))
+            let _ = std::io::stderr().write_all(line.as_bytes());
         });
     }
 
@@ -60,9 +66,13 @@ impl Progress {
         self.bar.inc(1);
     }
 
+    /// Counts a round's guessed seconds. One that was skipped or done before says nothing of the
+    /// pace.
     pub fn round_done(&mut self, seconds: f64, ran: bool) {
-        self.left -= seconds;
-        self.done += if ran { seconds } else { 0.0 };
+        self.guessed_left -= seconds;
+        if ran {
+            self.guessed_done += seconds;
+        }
     }
 }
 

@@ -14,7 +14,7 @@ superbench:
     gpu-copy-bw:
       parameters: {run_count: 3, mem_type: [htod, dtoh, dtod], copy_type: [dma]}
     ib-loopback:
-      parameters: {run_count: 3, msg_size: 8388608}
+      parameters: {run_count: 3, msg_size: 8388608, every_adapter: true}
     pingpong:
       modes: [{name: mpi, proc_num: 2}]
       parameters: {run_count: 3}
@@ -24,6 +24,9 @@ superbench:
     aggregate:
       <<: *every_core
       parameters: {run_count: 3, every_node: true}
+    aggregate:adapters:
+      modes: [{name: mpi, proc_num: adapters, min_proc_num: 2}]
+      parameters: {run_count: 3, every_node: true, unidirectional: true}
     bisection:
       <<: *every_core
       parameters: {run_count: 3}
@@ -35,6 +38,8 @@ superbench:
       parameters: {run_count: 3, num_iterations: 10}
     linkscan:
       parameters: {run_count: 3}
+    linkscan:nccl:
+      parameters: {run_count: 3, nccl: true}
     gpcnet-network-test:
       <<: *every_core
       parameters: {run_count: 3, time: 10}

@@ -19,6 +19,9 @@ superbench:
     aggregate:
       <<: *two_ranks
       parameters: {time: 1}
+    aggregate:adapters:
+      modes: [{name: mpi, proc_num: adapters, min_proc_num: 2}]
+      parameters: {time: 1, unidirectional: true}
     bisection:
       <<: *two_ranks
       parameters: {time: 1}
@@ -28,5 +31,4 @@ superbench:
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {num_vector: 1000, num_iterations: 4}
-    linkscan:
-      parameters: {rounds: 32}
+    linkscan: {}

@@ -1,55 +1,85 @@
 //! The weighted graph that the cut algorithms work on.
 
 use crate::Fabric;
+use std::collections::VecDeque;
 
+/// The distance to a vertex with no path. It leaves room to add to it and to subtract it.
+const UNREACHED: i64 = i64::MAX / 2;
+
+/// An edge, as one of its ends sees it.
 #[derive(Clone, Copy)]
 pub struct Edge {
     pub to: usize,
     pub weight: i64,
 }
 
+/// An edge, with both of its ends.
+pub struct Pair {
+    pub a: usize,
+    pub b: usize,
+    pub weight: i64,
+}
+
+/// A switch that was detached, and the vertex that it hung from.
+struct DeadEnd {
+    switch: usize,
+    anchor: usize,
+}
+
 /// Parallel cables are one edge. A vertex's load is the number of hosts that it stands for.
 pub struct Graph {
     pub edges: Vec<Vec<Edge>>,
     pub loads: Vec<i64>,
-    /// Detached switches, each with the vertex that it hung from, outermost first.
-    dead_ends: Vec<(usize, usize)>,
+    /// The outermost come first.
+    dead_ends: Vec<DeadEnd>,
+}
+
+fn gcd(a: u64, b: u64) -> u64 {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
+/// Sorts a vertex's edges, and makes one of those that lead to the same vertex.
+fn merge_parallel(edges: &mut Vec<Edge>) {
+    edges.sort_unstable_by_key(|edge| edge.to);
+    // `dedup_by` drops `next` when the closure returns true.
+    edges.dedup_by(|next, kept| {
+        let is_parallel = next.to == kept.to;
+        if is_parallel {
+            kept.weight += next.weight;
+        }
+        is_parallel
+    });
 }
 
 impl Graph {
     /// The fabric's vertices under their own numbers, with rates in their greatest common unit.
     pub fn new(fabric: &Fabric) -> Self {
-        fn gcd(a: u64, b: u64) -> u64 {
-            if b == 0 { a } else { gcd(b, a % b) }
+        let mut unit = 0;
+        for link in fabric.links() {
+            unit = gcd(link.rate, unit);
         }
-        let unit = fabric
-            .links()
-            .iter()
-            .fold(0, |unit, link| gcd(link.rate, unit));
-        let loads = (0..fabric.names().len())
-            .map(|vertex| i64::from(vertex < fabric.hosts()))
-            .collect();
-        let edges = fabric
-            .links()
-            .iter()
-            .map(|link| (link.ends[0], link.ends[1], (link.rate / unit) as i64));
-        let mut graph = Self::from_edges(loads, edges);
+        let mut loads = vec![0; fabric.names().len()];
+        loads[..fabric.hosts()].fill(1);
+        let pairs = fabric.links().iter().map(|link| Pair {
+            a: link.ends[0],
+            b: link.ends[1],
+            weight: (link.rate / unit) as i64,
+        });
+        let mut graph = Self::from_pairs(loads, pairs);
         graph.drop_dead_ends();
         graph
     }
 
-    fn from_edges(loads: Vec<i64>, undirected: impl Iterator<Item = (usize, usize, i64)>) -> Self {
+    fn from_pairs(loads: Vec<i64>, pairs: impl Iterator<Item = Pair>) -> Self {
         let mut edges = vec![Vec::new(); loads.len()];
-        for (a, b, weight) in undirected.filter(|(a, b, _)| a != b) {
-            edges[a].push(Edge { to: b, weight });
-            edges[b].push(Edge { to: a, weight });
+        for Pair { a, b, weight } in pairs {
+            if a != b {
+                edges[a].push(Edge { to: b, weight });
+                edges[b].push(Edge { to: a, weight });
+            }
         }
         for list in &mut edges {
-            list.sort_unstable_by_key(|edge| edge.to);
-            list.dedup_by(|next, kept| {
-                kept.weight += if next.to == kept.to { next.weight } else { 0 };
-                next.to == kept.to
-            });
+            merge_parallel(list);
         }
         Self {
             edges,
@@ -61,54 +91,60 @@ impl Graph {
     /// Detaches switches that lead to no host. A job on part of a machine leaves many.
     fn drop_dead_ends(&mut self) {
         let mut degrees: Vec<usize> = self.edges.iter().map(Vec::len).collect();
-        let mut dead: Vec<usize> = (0..degrees.len())
-            .filter(|&v| self.loads[v] == 0 && degrees[v] == 1)
+        let mut dead: Vec<usize> = (0..self.vertices())
+            .filter(|&vertex| self.loads[vertex] == 0 && degrees[vertex] == 1)
             .collect();
-        while let Some(vertex) = dead.pop() {
-            degrees[vertex] = 0;
-            if let Some(&Edge { to, .. }) = std::mem::take(&mut self.edges[vertex])
-                .iter()
-                .find(|e| degrees[e.to] > 0)
-            {
-                self.dead_ends.push((vertex, to));
-                degrees[to] -= 1;
-                dead.extend((self.loads[to] == 0 && degrees[to] == 1).then_some(to));
+        while let Some(switch) = dead.pop() {
+            degrees[switch] = 0;
+            let edges = std::mem::take(&mut self.edges[switch]);
+            let Some(last_edge) = edges.iter().find(|edge| degrees[edge.to] > 0) else {
+                continue;
+            };
+            let anchor = last_edge.to;
+            self.dead_ends.push(DeadEnd { switch, anchor });
+            degrees[anchor] -= 1;
+            if self.loads[anchor] == 0 && degrees[anchor] == 1 {
+                dead.push(anchor);
             }
         }
         let alive: Vec<bool> = self.edges.iter().map(|list| !list.is_empty()).collect();
-        self.edges
-            .iter_mut()
-            .for_each(|list| list.retain(|edge| alive[edge.to]));
+        for list in &mut self.edges {
+            list.retain(|edge| alive[edge.to]);
+        }
     }
 
-    /// Puts each detached switch on the side of the vertex that it hung from, so that its links are not cut.
+    /// Puts each detached switch on the side of the vertex that it hung from, so that its links are
+    /// not cut.
     pub fn settle_dead_ends(&self, sides: &mut [bool]) {
-        self.dead_ends
-            .iter()
-            .rev()
-            .for_each(|&(switch, anchor)| sides[switch] = sides[anchor]);
+        for dead_end in self.dead_ends.iter().rev() {
+            sides[dead_end.switch] = sides[dead_end.anchor];
+        }
     }
 
     /// The graph in which each vertex `v` has become part of `groups[v]`.
     pub fn contract(&self, groups: &[usize]) -> Self {
-        let mut loads = vec![0; groups.iter().max().map_or(0, |last| last + 1)];
-        groups
-            .iter()
-            .zip(&self.loads)
-            .for_each(|(&group, load)| loads[group] += load);
-        Self::from_edges(
-            loads,
-            self.each_edge()
-                .map(|(a, b, weight)| (groups[a], groups[b], weight)),
-        )
+        let count = groups.iter().max().map_or(0, |last| last + 1);
+        let mut loads = vec![0; count];
+        for (&group, load) in groups.iter().zip(&self.loads) {
+            loads[group] += load;
+        }
+        let pairs = self.pairs().map(|Pair { a, b, weight }| Pair {
+            a: groups[a],
+            b: groups[b],
+            weight,
+        });
+        Self::from_pairs(loads, pairs)
     }
 
-    pub fn each_edge(&self) -> impl Iterator<Item = (usize, usize, i64)> {
-        let lists = self.edges.iter().enumerate();
-        lists.flat_map(|(a, list)| {
-            list.iter()
-                .filter(move |edge| a < edge.to)
-                .map(move |e| (a, e.to, e.weight))
+    /// Every edge once, from its lower end.
+    pub fn pairs(&self) -> impl Iterator<Item = Pair> {
+        self.edges.iter().enumerate().flat_map(|(a, list)| {
+            let upward = list.iter().filter(move |edge| a < edge.to);
+            upward.map(move |edge| Pair {
+                a,
+                b: edge.to,
+                weight: edge.weight,
+            })
         })
     }
 
@@ -121,6 +157,20 @@ impl Graph {
         self.vertices() + self.edges.iter().map(Vec::len).sum::<usize>() / 2
     }
 
+    /// The number of hosts in the whole graph.
+    pub fn total_load(&self) -> i64 {
+        self.loads.iter().sum()
+    }
+
+    pub fn largest_load(&self) -> i64 {
+        self.loads.iter().copied().max().unwrap_or(0)
+    }
+
+    /// The weight of all of a vertex's edges.
+    pub fn weight_at(&self, vertex: usize) -> i64 {
+        self.edges[vertex].iter().map(|edge| edge.weight).sum()
+    }
+
     /// The weight of a vertex's edges to the other side.
     pub fn crossing(&self, vertex: usize, sides: &[bool]) -> i64 {
         self.edges[vertex]
@@ -130,12 +180,10 @@ impl Graph {
             .sum()
     }
 
-    /// The number of edges from `start` to each vertex, or `i64::MAX / 2`.
+    /// The number of edges from `start` to each vertex, or [`UNREACHED`].
     pub fn steps_from(&self, start: usize) -> Vec<i64> {
-        let (mut steps, mut queue) = (
-            vec![i64::MAX / 2; self.vertices()],
-            std::collections::VecDeque::from([start]),
-        );
+        let mut steps = vec![UNREACHED; self.vertices()];
+        let mut queue = VecDeque::from([start]);
         steps[start] = 0;
         while let Some(vertex) = queue.pop_front() {
             for edge in &self.edges[vertex] {

@@ -6,98 +6,187 @@ use std::collections::BinaryHeap;
 /// A pass ends after this many moves with no new best.
 const PATIENCE: usize = 300;
 
-/// What a cut is judged by: first how far its balance is beyond the tolerance, then its capacity.
-pub type Score = (i64, i64);
+/// What a cut is judged by. Scores compare field by field, and the lower is the better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Score {
+    /// How far the difference between the sides' loads is beyond the tolerance.
+    pub imbalance: i64,
+    pub capacity: i64,
+}
 
-/// Balances `sides` until their loads differ by at most `tolerance`, where it can, and narrows the cut.
-pub fn refine(graph: &Graph, sides: &mut [bool], tolerance: i64) -> Score {
+/// Balances `sides` as well as the graph's loads allow, where it can, and narrows the cut.
+pub fn refine(graph: &Graph, sides: &mut [bool]) -> Score {
+    // The graph's largest vertex, or an odd total, can force this difference between the sides.
+    let tolerance = (graph.largest_load() - 1).max(graph.total_load() % 2);
     loop {
-        let (before, after) = pass(graph, sides, tolerance);
+        let pass = Pass::new(graph, sides, tolerance);
+        let before = pass.score();
+        let after = pass.run();
         if after >= before {
             return after;
         }
     }
 }
 
-/// Moves each vertex at most once, always the most gainful that balance allows, and keeps the best state met.
-fn pass(graph: &Graph, sides: &mut [bool], tolerance: i64) -> (Score, Score) {
-    let signed = |vertex: usize, side: bool| {
-        if side {
-            graph.loads[vertex]
-        } else {
-            -graph.loads[vertex]
-        }
-    };
-    let mut excess: i64 = (0..sides.len())
-        .map(|vertex| signed(vertex, sides[vertex]))
-        .sum();
-    let crossing: Vec<i64> = (0..sides.len())
-        .map(|vertex| graph.crossing(vertex, sides))
-        .collect();
-    let mut capacity = crossing.iter().sum::<i64>() / 2;
-    let total = |vertex: usize| {
-        graph.edges[vertex]
-            .iter()
-            .map(|edge| edge.weight)
-            .sum::<i64>()
-    };
-    let mut gains: Vec<Option<i64>> = (0..sides.len())
-        .map(|v| Some(2 * crossing[v] - total(v)))
-        .collect();
+/// A vertex that may change sides. Moves compare field by field, and the greatest is made first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Move {
+    /// How much narrower the move makes the cut.
+    gain: i64,
+    /// The number of moves made when this one was queued. Of equal gains the latest comes first,
+    /// so that a run of moves follows one stretch of the boundary.
+    queued_at: usize,
+    vertex: usize,
+}
 
-    // Of equal gains the latest comes first, so that a run of moves follows one stretch of the boundary.
-    let mut heaps = [false, true].map(|side| -> BinaryHeap<(i64, usize, usize)> {
-        let useful = |&vertex: &usize| {
-            sides[vertex] == side && (crossing[vertex] > 0 || graph.loads[vertex] > 0)
-        };
-        (0..sides.len())
-            .filter(useful)
-            .filter_map(|vertex| Some((gains[vertex]?, 0, vertex)))
-            .collect()
-    });
-    let slack = tolerance + 4 * graph.loads.iter().max().unwrap_or(&0);
-    let score = |excess: i64, capacity| ((excess.abs() - tolerance).max(0), capacity);
-    let before = score(excess, capacity);
-    let (mut best, mut kept, mut moves) = (before, 0, Vec::new());
+/// One pass, in which each vertex moves at most once.
+struct Pass<'a> {
+    graph: &'a Graph,
+    sides: &'a mut [bool],
+    tolerance: i64,
+    /// On the way to a better cut, the sides' loads may differ by this much.
+    slack: i64,
+    /// The load of side `true`, less that of side `false`.
+    excess: i64,
+    capacity: i64,
+    /// Each vertex's present gain, or `None` once it has moved.
+    gains: Vec<Option<i64>>,
+    /// The moves away from each side. A vertex is queued again whenever its gain changes, which
+    /// leaves its older entries stale.
+    from_false: BinaryHeap<Move>,
+    from_true: BinaryHeap<Move>,
+    /// The vertices that have moved, in order.
+    moved: Vec<usize>,
+}
 
-    while moves.len() < kept + PATIENCE {
-        for heap in &mut heaps {
-            while heap
-                .peek()
-                .is_some_and(|&(gain, _, vertex)| gains[vertex] != Some(gain))
-            {
-                heap.pop();
-            }
-        }
-        let after = |vertex: usize| excess - 2 * signed(vertex, sides[vertex]);
-        let allowed = |&&(_, _, vertex): &&(i64, usize, usize)| {
-            after(vertex).abs() <= slack.max(excess.abs())
-        };
-        let choices = heaps.iter().filter_map(BinaryHeap::peek).filter(allowed);
-        let Some(&(gain, _, vertex)) =
-            choices.max_by_key(|&&(gain, _, vertex)| (gain, -after(vertex).abs()))
-        else {
-            break;
-        };
-        (excess, capacity) = (after(vertex), capacity - gain);
-        (sides[vertex], gains[vertex]) = (!sides[vertex], None);
-        moves.push(vertex);
-        for edge in &graph.edges[vertex] {
-            if let Some(gain) = &mut gains[edge.to] {
-                *gain += if sides[edge.to] == sides[vertex] {
-                    -2 * edge.weight
+impl<'a> Pass<'a> {
+    fn new(graph: &'a Graph, sides: &'a mut [bool], tolerance: i64) -> Self {
+        let mut excess = 0;
+        let mut all_crossing = 0;
+        let mut gains = Vec::with_capacity(sides.len());
+        let mut from_false = Vec::new();
+        let mut from_true = Vec::new();
+        for (vertex, &side) in sides.iter().enumerate() {
+            let load = graph.loads[vertex];
+            excess += if side { load } else { -load };
+            let crossing = graph.crossing(vertex, sides);
+            all_crossing += crossing;
+            let gain = 2 * crossing - graph.weight_at(vertex);
+            gains.push(Some(gain));
+            // Moving any other vertex would help neither the cut nor the balance.
+            if crossing > 0 || load > 0 {
+                let queue = if side {
+                    &mut from_true
                 } else {
-                    2 * edge.weight
+                    &mut from_false
                 };
-                heaps[usize::from(sides[edge.to])].push((*gain, moves.len(), edge.to));
+                queue.push(Move {
+                    gain,
+                    queued_at: 0,
+                    vertex,
+                });
             }
         }
-        if score(excess, capacity) < best {
-            (best, kept) = (score(excess, capacity), moves.len());
+        Self {
+            graph,
+            sides,
+            tolerance,
+            slack: tolerance + 4 * graph.largest_load(),
+            excess,
+            // Each edge of the cut was counted from both of its ends.
+            capacity: all_crossing / 2,
+            gains,
+            from_false: from_false.into(),
+            from_true: from_true.into(),
+            moved: Vec::new(),
         }
     }
-    moves[kept..]
-        .iter()
-        .for_each(|&vertex| sides[vertex] = !sides[vertex]);
-    (before, best)
+
+    fn score(&self) -> Score {
+        Score {
+            imbalance: (self.excess.abs() - self.tolerance).max(0),
+            capacity: self.capacity,
+        }
+    }
+
+    /// Makes moves for as long as they promise something, and goes back to the best state met.
+    fn run(mut self) -> Score {
+        let mut best = self.score();
+        let mut moves_to_best = 0;
+        while self.moved.len() < moves_to_best + PATIENCE {
+            let Some(next) = self.next_move() else {
+                break;
+            };
+            self.make(next);
+            if self.score() < best {
+                best = self.score();
+                moves_to_best = self.moved.len();
+            }
+        }
+        for &vertex in &self.moved[moves_to_best..] {
+            self.sides[vertex] = !self.sides[vertex];
+        }
+        best
+    }
+
+    /// The better of the two sides' best moves, of those that the balance allows.
+    fn next_move(&mut self) -> Option<Move> {
+        let from_false = best_current(&mut self.from_false, &self.gains);
+        let from_true = best_current(&mut self.from_true, &self.gains);
+        let difference_after = |next: &Move| self.excess_after(next.vertex).abs();
+        let allowed = self.slack.max(self.excess.abs());
+        [from_false, from_true]
+            .into_iter()
+            .flatten()
+            .filter(|next| difference_after(next) <= allowed)
+            .max_by_key(|next| (next.gain, -difference_after(next)))
+    }
+
+    fn excess_after(&self, vertex: usize) -> i64 {
+        if self.sides[vertex] {
+            self.excess - 2 * self.graph.loads[vertex]
+        } else {
+            self.excess + 2 * self.graph.loads[vertex]
+        }
+    }
+
+    fn make(&mut self, Move { gain, vertex, .. }: Move) {
+        self.excess = self.excess_after(vertex);
+        self.capacity -= gain;
+        self.sides[vertex] = !self.sides[vertex];
+        self.gains[vertex] = None;
+        self.moved.push(vertex);
+        for edge in &self.graph.edges[vertex] {
+            let Some(gain) = &mut self.gains[edge.to] else {
+                continue;
+            };
+            let side = self.sides[edge.to];
+            if side == self.sides[vertex] {
+                *gain -= 2 * edge.weight;
+            } else {
+                *gain += 2 * edge.weight;
+            }
+            let queue = if side {
+                &mut self.from_true
+            } else {
+                &mut self.from_false
+            };
+            queue.push(Move {
+                gain: *gain,
+                queued_at: self.moved.len(),
+                vertex: edge.to,
+            });
+        }
+    }
+}
+
+/// The best move in a queue. Stale entries before it are dropped.
+fn best_current(queue: &mut BinaryHeap<Move>, gains: &[Option<i64>]) -> Option<Move> {
+    while let Some(&best) = queue.peek() {
+        if gains[best.vertex] == Some(best.gain) {
+            return Some(best);
+        }
+        queue.pop();
+    }
+    None
 }

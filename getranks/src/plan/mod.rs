@@ -1,20 +1,26 @@
-//! The benchmarks' placements: derived from the topology, or chosen by hand and held to each benchmark's rule.
+//! The benchmarks' placements: derived from the topology, or chosen by hand and held to each
+//! benchmark's rule.
 
 mod bisection;
 mod pair;
+mod rails;
 mod splits;
 mod star;
 
 use crate::cut::{self, Narrowest};
 use crate::placement::Placement;
 use crate::topology::{self, SlurmAddress, Topology};
-use crate::{Fabric, Layout, Result, distance};
+use crate::{Fabric, Layout, Rank, Result, distance};
+use base::refuse;
 pub use bisection::Bisection;
 pub use pair::{Pair, PairCase};
 pub use splits::Splits;
 pub use star::{Star, StarUse};
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
+
+/// The most ranks of an imagined job.
+const MAX_RANKS: usize = 20_000_000;
 
 /// Where to learn about the machine. Each is optional.
 #[derive(Clone, Debug, Default)]
@@ -43,64 +49,75 @@ impl Site {
         Self::new(layout, placement, topology)
     }
 
-    /// Reads the files for an imagined job of `ppn` ranks on each of `hosts`, or on all the topology's hosts.
+    /// Reads the files for an imagined job of `ppn` ranks on each of `hosts`, or on all the
+    /// topology's hosts.
     pub fn imagine(hosts: Option<&[String]>, ppn: usize, inputs: &Inputs) -> Result<Self> {
         let (placement, topology) = Self::read(inputs, hosts)?;
         let hosts = hosts.unwrap_or(topology.fabric.host_names());
-        if hosts.len().saturating_mul(ppn) > 20_000_000 {
-            crate::error::refuse!(
-                "{} hosts of {ppn} ranks are past the limit of 20000000 ranks",
+        if hosts.len().saturating_mul(ppn) > MAX_RANKS {
+            refuse!(
+                "{} hosts of {ppn} ranks are past the limit of {MAX_RANKS} ranks",
                 hosts.len()
             );
         }
-        let layout = Layout::new(
-            hosts
-                .iter()
-                .flat_map(|host| std::iter::repeat_n(host.as_str(), ppn)),
-        );
-        Self::new(layout, placement, topology)
+        let host_of_rank = hosts
+            .iter()
+            .flat_map(|host| std::iter::repeat_n(host.as_str(), ppn));
+        let layout = Layout::new(host_of_rank);
+        let mut site = Self::new(layout, placement, topology)?;
+        site.deal_adapters(ppn);
+        Ok(site)
+    }
+
+    /// Deals each node's ranks to the adapters that the topology names, where it has several.
+    fn deal_adapters(&mut self, ppn: usize) {
+        let fabric = &self.topology.fabric;
+        let cables = fabric.cables_of_hosts();
+        if cables.iter().any(|own| own.len() > 1) {
+            let mut adapters = Vec::new();
+            for own in &cables {
+                for rank in 0..ppn {
+                    let cable = own.get(rank % own.len().max(1));
+                    adapters.push(
+                        cable
+                            .and_then(|&cable| fabric.adapter(cable))
+                            .map(str::to_owned),
+                    );
+                }
+            }
+            self.layout.set_adapters(adapters);
+        }
     }
 
     fn read(inputs: &Inputs, hosts: Option<&[String]>) -> Result<(Placement, Topology)> {
-        let placement = inputs
-            .placement
-            .as_deref()
-            .map(Placement::read)
-            .transpose()?
-            .unwrap_or_default();
-        let topology = match (
-            inputs.topology.clone().or_else(|| placement.topology()),
-            hosts,
-        ) {
-            (Some(file), _) => topology::read(&file, hosts)?,
-            (None, Some(hosts)) => {
-                topology::from_slurm(&inputs.slurm)?.unwrap_or_else(|| Topology::none(hosts))
-            }
-            (None, None) => {
-                crate::error::refuse!(
-                    "give --topology, --hosts, or a placement file that names a topology"
-                )
-            }
+        let placement = match &inputs.placement {
+            Some(file) => Placement::read(file)?,
+            None => Placement::default(),
+        };
+        let topology_file = inputs.topology.clone().or_else(|| placement.topology());
+        let topology = if let Some(file) = topology_file {
+            topology::read(&file, hosts)?
+        } else if let Some(hosts) = hosts {
+            topology::from_slurm(&inputs.slurm)?.unwrap_or_else(|| Topology::none(hosts))
+        } else {
+            refuse!("give --topology, --hosts, or a placement file that names a topology")
         };
         Ok((placement, topology))
     }
 
     fn new(layout: Layout, placement: Placement, mut topology: Topology) -> Result<Self> {
         if topology.fabric.host_names() != layout.hosts() {
-            let in_file = |error: crate::Error| {
-                topology
-                    .file
-                    .iter()
-                    .fold(error, |error, file| error.in_file(file))
+            let in_file = |error: crate::Error| match &topology.file {
+                Some(file) => error.in_file(file),
+                None => error,
             };
             topology.fabric = topology.fabric.for_job(layout.hosts()).map_err(in_file)?;
         }
-        if let Some([a, b]) =
-            distance::unconnected(&topology.fabric).map(|pair| pair.map(|n| &layout.hosts()[n]))
-        {
+        if let Some(nodes) = distance::unconnected(&topology.fabric) {
+            let [a, b] = nodes.map(|node| &layout.hosts()[node]);
             topology.warnings.push(format!(
-                "the topology has no path between {a} and {b}, so the farthest pair and the cut may be wrong; \
-                 add the switches that join them"
+                "the topology has no path between {a} and {b}, so the farthest pair and the cut \
+                 may be wrong; add the switches that join them"
             ));
         }
         Ok(Self {
@@ -123,14 +140,40 @@ impl Site {
 
     /// The placement file that was read.
     pub fn placement_file(&self) -> Option<&Path> {
-        Some(self.placement.path.as_path()).filter(|path| !path.as_os_str().is_empty())
+        let path = self.placement.path.as_path();
+        if path.as_os_str().is_empty() {
+            None
+        } else {
+            Some(path)
+        }
     }
 
+    /// The narrowest cut of the whole job, which is found once.
     fn narrowest(&self) -> &Narrowest {
         self.narrowest.get_or_init(|| cut::narrowest(self.fabric()))
     }
 
     fn fabric(&self) -> &Fabric {
         &self.topology.fabric
+    }
+
+    /// For each rank of the job, whether it is one of these or, in a job on several nodes, shares a
+    /// node with one.
+    fn with_their_nodes(&self, ranks: &[Rank]) -> Vec<bool> {
+        let layout = &self.layout;
+        let unit_of = |rank| {
+            if layout.nodes() == 1 {
+                rank
+            } else {
+                layout.node_of(rank)
+            }
+        };
+        let mut marked = vec![false; layout.size()];
+        for &rank in ranks {
+            marked[unit_of(rank)] = true;
+        }
+        (0..layout.size())
+            .map(|rank| marked[unit_of(rank)])
+            .collect()
     }
 }

@@ -1,9 +1,10 @@
 //! The halves and quarters for collectives.
 
 use super::Site;
-use crate::error::refuse;
-use crate::placement::distinct_ranks;
+use crate::placement::{Member, distinct_ranks};
 use crate::{Rank, Result, cut};
+use base::refuse;
+use itertools::{Itertools, chain};
 
 /// The job in two parts and in four. Sizes differ by at most one rank, and a part may be empty.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,63 +18,80 @@ pub struct Splits {
 }
 
 impl Site {
-    /// Parts that are each as compact as the topology allows, or that follow the placement file's half.
+    /// Parts that are each as compact as the topology allows, or that follow the placement file's
+    /// half.
     pub fn splits(&self) -> Result<Splits> {
-        let (layout, size) = (&self.layout, self.layout.size());
-        let chosen = self.placement.apply(
-            &self.placement.choices.collectives.half,
-            layout,
-            |members| {
-                let mut half = distinct_ranks(&members, layout)?;
-                if half.len().abs_diff(size - half.len()) > 1 {
-                    refuse!(
-                        "the halves must be equal: this names {} of the job's {size} ranks, not {}",
-                        half.len(),
-                        size / 2
-                    );
-                }
-                half.sort_unstable();
-                let rest = (0..size)
-                    .filter(|rank| half.binary_search(rank).is_err())
-                    .collect();
-                Ok([half, rest])
-            },
-        )?;
+        let choice = &self.placement.choices.collectives.half;
+        let chosen = self
+            .placement
+            .apply(choice, &self.layout, |members| self.chosen_halves(members))?;
         let by_hand = chosen.is_some();
-        let halves = chosen.unwrap_or_else(|| self.halve(&(0..size).collect::<Vec<_>>()));
-        let ([a, b], [c, d]) = (self.halve(&halves[0]), self.halve(&halves[1]));
+        let halves = match chosen {
+            Some(halves) => halves,
+            None => self.halve(&(0..self.layout.size()).collect_vec()),
+        };
+        let [first, second] = self.halve(&halves[0]);
+        let [third, fourth] = self.halve(&halves[1]);
         Ok(Splits {
             halves,
-            quarters: [a, b, c, d],
+            quarters: [first, second, third, fourth],
             by_hand,
         })
     }
 
+    /// Holds the placement file's half to the rules, and gives it with the other half.
+    fn chosen_halves(&self, members: &[Member]) -> Result<[Vec<Rank>; 2]> {
+        let size = self.layout.size();
+        let mut half = distinct_ranks(members, &self.layout)?;
+        if half.len().abs_diff(size - half.len()) > 1 {
+            refuse!(
+                "the halves must be equal: this names {} of the job's {size} ranks, not {}",
+                half.len(),
+                size / 2
+            );
+        }
+        half.sort_unstable();
+        let rest = (0..size)
+            .filter(|rank| half.binary_search(rank).is_err())
+            .collect();
+        Ok([half, rest])
+    }
+
     /// Lines the ranks up along their nodes' narrowest cut, and parts them in the middle.
     fn halve(&self, ranks: &[Rank]) -> [Vec<Rank>; 2] {
-        let mut nodes: Vec<usize> = ranks
+        let layout = &self.layout;
+        let nodes = ranks
             .iter()
-            .map(|&rank| self.layout.node_of(rank))
-            .collect();
-        nodes.sort_unstable();
-        nodes.dedup();
-        let mut places = vec![0; self.layout.nodes()];
-        if nodes.len() > 2 {
-            let whole = (nodes.len() == self.layout.nodes()).then(|| self.narrowest().clone());
-            let cut = whole
-                .unwrap_or_else(|| cut::narrowest(&self.fabric().subset(&nodes)))
-                .cut;
-            let line = cut.halves[0].iter().chain(&cut.spare).chain(&cut.halves[1]);
-            line.enumerate()
-                .for_each(|(place, &index)| places[nodes[index]] = place);
+            .map(|&rank| layout.node_of(rank))
+            .sorted_unstable()
+            .dedup()
+            .collect_vec();
+        let mut place_of_node = vec![0; layout.nodes()];
+        for (place, node) in self.along_cut(nodes).into_iter().enumerate() {
+            place_of_node[node] = place;
         }
-        let mut line = ranks.to_vec();
-        line.sort_by_key(|&rank| (places[self.layout.node_of(rank)], self.layout.node_of(rank)));
-        let (first, second) = line.split_at(line.len().div_ceil(2));
-        [first, second].map(|part| {
-            let mut part = part.to_vec();
-            part.sort_unstable();
-            part
-        })
+        let mut first = ranks.to_vec();
+        first.sort_by_key(|&rank| place_of_node[layout.node_of(rank)]);
+        let mut second = first.split_off(ranks.len().div_ceil(2));
+        first.sort_unstable();
+        second.sort_unstable();
+        [first, second]
+    }
+
+    /// Puts nodes that are in rising order into that of their narrowest cut: one half, then the
+    /// node that sits out, then the other half.
+    fn along_cut(&self, nodes: Vec<usize>) -> Vec<usize> {
+        if nodes.len() <= 2 {
+            return nodes;
+        }
+        let cut = if nodes.len() == self.layout.nodes() {
+            self.narrowest().cut.clone()
+        } else {
+            cut::narrowest(&self.fabric().subset(&nodes)).cut
+        };
+        let [first, second] = cut.halves;
+        chain!(first, cut.spare, second)
+            .map(|index| nodes[index])
+            .collect()
     }
 }

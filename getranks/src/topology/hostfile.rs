@@ -1,46 +1,21 @@
 //! Host files: Open MPI's (`slots=`), MPICH's (`host:n`) and PBS's (a name for each rank).
 
 use super::{Topology, cray_ex, head, pattern};
-use crate::error::{quoted, refuse};
-use crate::hostlist::MAX_NAMES;
-use crate::{Error, Result, text};
-use std::collections::HashSet;
+use crate::Result;
 
-fn host(line: &str) -> Option<&str> {
-    let entry =
-        pattern!(r"^(?:[\w.-]+@)?(\w[\w.-]{0,254})(?::\d+(?::\S+)?)?(?:\s+[\w-]+\s*=\s*\S+)*$")
-            .captures(line)?;
-    entry.get(1).map(|name| name.as_str())
-}
-
+/// Whether the first line is a plain host's name, with or without a count of ranks.
 pub fn recognises(text: &str) -> bool {
-    head(text).lines().next().and_then(host).is_some()
-}
-
-/// The hosts, each once, in the order of their first mention.
-pub fn hosts(text: &str) -> Result<Vec<String>> {
-    let (mut seen, mut hosts) = (HashSet::new(), Vec::new());
-    for (number, line) in text::lines(text) {
-        let Some(host) = host(line) else {
-            let cause = format!(
-                "expected `host`, `host:count` or `host slots=count`, found {}",
-                quoted(line)
-            );
-            return Err(Error::new(cause).at(number));
-        };
-        hosts.extend(seen.insert(host).then(|| host.to_owned()));
-        if hosts.len() > MAX_NAMES {
-            refuse!("the file has more than the limit of {MAX_NAMES} hosts");
-        }
-    }
-    if hosts.is_empty() {
-        refuse!("the file names no host");
-    }
-    Ok(hosts)
+    // An entry is `[user@]host[:ranks[:options]]`, and then any number of `key=value`.
+    let entry =
+        pattern!(r"^(?:[\w.-]+@)?\w[\w.-]{0,254}(?::\d+(?::\S+)?)?(?:\s+[\w-]+\s*=\s*\S+)*$");
+    head(text)
+        .lines()
+        .next()
+        .is_some_and(|line| entry.is_match(line))
 }
 
 pub fn read(text: &str) -> Result<Topology> {
-    let hosts = hosts(text)?;
+    let hosts = base::hosts::names(&base::hosts::parse(text)?);
     if hosts.iter().all(|host| cray_ex::recognises(host)) {
         return cray_ex::topology(&hosts, None);
     }

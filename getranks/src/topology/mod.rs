@@ -11,15 +11,15 @@ mod slurm_conf;
 mod slurm_yaml;
 mod toml_file;
 
-use crate::error::{quoted, refuse};
-use crate::{Builder, Fabric, Rates, Result, text};
+use crate::{Builder, Error, Fabric, Rates, Result, text};
+use base::{quoted, refuse};
 pub use slurm_address::{SlurmAddress, from_slurm};
 use std::path::{Path, PathBuf};
 
 /// An interconnect, and what its source said besides.
 #[derive(Clone, Debug)]
 pub struct Topology {
-    /// The graph.
+    /// The hosts, switches and links.
     pub fabric: Fabric,
     /// The format's name, or `none`.
     pub source: &'static str,
@@ -29,22 +29,26 @@ pub struct Topology {
     pub facts: Vec<(&'static str, usize)>,
     /// What was left out or assumed.
     pub warnings: Vec<String>,
-    wired: bool,
+    is_known: bool,
 }
 
 impl Topology {
     fn new(source: &'static str, builder: Builder, rates: Rates) -> Result<Self> {
-        let partial = builder.rates_are_partial().then(|| {
-            "only some links have a rate, so all count alike; give every link one to weigh the cut by rate".to_owned()
-        });
-        let (fabric, warnings) = (builder.finish(rates)?, partial.into_iter().collect());
+        let mut warnings = Vec::new();
+        if builder.rates_are_partial() {
+            warnings.push(
+                "only some links have a rate, so all count alike; give every link one to weigh the \
+                 cut by rate"
+                    .to_owned(),
+            );
+        }
         Ok(Self {
-            fabric,
+            fabric: builder.finish(rates)?,
             source,
             file: None,
             facts: Vec::new(),
             warnings,
-            wired: true,
+            is_known: true,
         })
     }
 
@@ -57,21 +61,26 @@ impl Topology {
             file: None,
             facts: Vec::new(),
             warnings: Vec::new(),
-            wired: false,
+            is_known: false,
         }
     }
 
     /// Whether the source says anything about which hosts are near each other.
     pub fn is_known(&self) -> bool {
-        self.wired
+        self.is_known
+    }
+
+    /// Whether each of its links is one cable. In other sources a link may stand for many.
+    pub fn lists_cables(&self) -> bool {
+        ["ibnetdiscover", "toml"].contains(&self.source)
     }
 
     /// Notes that the source gives groups of hosts but no cables.
-    fn of_groups(mut self, groups: &str) -> Self {
+    fn warn_of_groups(&mut self, groups: &str) {
         self.warnings.push(format!(
-            "the topology gives {groups} but no switches, so hops and cuts count one assumed switch and link for each"
+            "the topology gives {groups} but no switches, so hops and cuts count one assumed \
+             switch and link for each"
         ));
-        self
     }
 }
 
@@ -84,19 +93,37 @@ struct Context<'a> {
     job: Option<&'a [String]>,
 }
 
-type Recogniser = fn(&str) -> bool;
-type Reader = fn(&str, Context) -> Result<Topology>;
+struct Format {
+    recognises: fn(&str) -> bool,
+    read: fn(&str, Context) -> Result<Topology>,
+}
 
-/// How to recognise each format and how to read it. The first that recognises a file reads it.
-const FORMATS: [(Recogniser, Reader); 6] = [
-    (ibnetdiscover::recognises, |text, _| {
-        ibnetdiscover::read(text)
-    }),
-    (cray_xc::recognises, |text, _| cray_xc::read(text)),
-    (slurm_yaml::recognises, |text, _| slurm_yaml::read(text)),
-    (toml_file::recognises, toml_file::read),
-    (slurm_conf::recognises, |text, _| slurm_conf::read(text)),
-    (hostfile::recognises, |text, _| hostfile::read(text)),
+/// The first format that recognises a file reads it.
+const FORMATS: [Format; 6] = [
+    Format {
+        recognises: ibnetdiscover::recognises,
+        read: |text, _| ibnetdiscover::read(text),
+    },
+    Format {
+        recognises: cray_xc::recognises,
+        read: |text, _| cray_xc::read(text),
+    },
+    Format {
+        recognises: slurm_yaml::recognises,
+        read: |text, _| slurm_yaml::read(text),
+    },
+    Format {
+        recognises: toml_file::recognises,
+        read: toml_file::read,
+    },
+    Format {
+        recognises: slurm_conf::recognises,
+        read: |text, _| slurm_conf::read(text),
+    },
+    Format {
+        recognises: hostfile::recognises,
+        read: |text, _| hostfile::read(text),
+    },
 ];
 
 /// Reads a topology file of any known format, which is told from its content.
@@ -105,45 +132,45 @@ pub fn read(file: &Path, job: Option<&[String]>) -> Result<Topology> {
         folder: file.parent().unwrap_or(Path::new("")),
         job,
     };
-    let topology = parse_in(&text::read(file)?, context).map_err(|error| error.in_file(file))?;
-    Ok(Topology {
-        file: Some(file.to_owned()),
-        ..topology
-    })
+    let text = text::read(file)?;
+    let mut topology = parse_in(&text, context).map_err(|error| error.in_file(file))?;
+    topology.file = Some(file.to_owned());
+    Ok(topology)
 }
 
 /// Reads a topology of any known format from text.
 pub fn parse(text: &str) -> Result<Topology> {
-    parse_in(
-        text,
-        Context {
-            folder: Path::new(""),
-            job: None,
-        },
-    )
+    let context = Context {
+        folder: Path::new(""),
+        job: None,
+    };
+    parse_in(text, context)
 }
 
 fn parse_in(text: &str, context: Context) -> Result<Topology> {
     let Some((number, line)) = text::lines(text).next() else {
         refuse!("the topology is empty")
     };
-    match FORMATS.iter().find(|(recognises, _)| recognises(text)) {
-        Some((_, read)) => read(text, context),
-        None => Err(crate::Error::new(format!(
-            "{} does not start a known format: Slurm's topology.conf or topology.yaml, ibnetdiscover, xtprocadmin, \
-             Shakedown's TOML, or a host file",
-            quoted(line)
-        ))
-        .at(number)),
+    for format in FORMATS {
+        if (format.recognises)(text) {
+            return (format.read)(text, context);
+        }
     }
+    let cause = format!(
+        "{} does not start a known format: Slurm's topology.conf or topology.yaml, ibnetdiscover, \
+         xtprocadmin, Shakedown's TOML, or a host file",
+        quoted(line)
+    );
+    Err(Error::new(cause).at(number))
 }
 
-/// The hosts of a host file: Open MPI's, MPICH's or PBS's.
+/// The hosts of a host file: Open MPI's, MPICH's, PBS's, or an Ansible inventory.
 pub fn read_hosts(file: &Path) -> Result<Vec<String>> {
-    hostfile::hosts(&text::read(file)?).map_err(|error| error.in_file(file))
+    Ok(base::hosts::names(&base::hosts::from_file(file)?))
 }
 
-/// A pattern that ignores letter case, in which `^` and `$` match at each line.
+/// A regular expression that is compiled once. It ignores letter case, and `^` and `$` match at
+/// each line.
 macro_rules! pattern {
     ($pattern:literal) => {{
         static PATTERN: std::sync::LazyLock<regex_lite::Regex> = std::sync::LazyLock::new(|| {
@@ -154,7 +181,7 @@ macro_rules! pattern {
 }
 use pattern;
 
-/// The start of a text, which is enough to recognise its format.
+/// The start of a text's first lines, without comments, which is enough to recognise its format.
 fn head(text: &str) -> String {
     text::lines(text)
         .take(50)

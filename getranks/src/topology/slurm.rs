@@ -1,61 +1,65 @@
 //! Slurm's kinds of topology, which `topology.conf` and `topology.yaml` both spell.
 
-use super::Topology;
-use crate::error::refuse;
+use super::{Topology, shapes};
 use crate::{Builder, Error, Rates, Result};
-use std::collections::{HashMap, HashSet};
+use base::refuse;
+use itertools::Itertools;
+use std::collections::HashMap;
 
 /// A switch, block or ring as it was declared.
 #[derive(Default)]
 pub struct Entry {
     pub line: usize,
     pub name: String,
+    /// This and `switches` are host lists, not yet expanded.
     pub nodes: Option<String>,
     pub switches: Option<String>,
     pub link_speed: Option<u64>,
 }
 
-/// Runs `read` on each entry, and gives a refusal that entry's line.
-fn each(entries: &[Entry], mut read: impl FnMut(usize, &Entry) -> Result<()>) -> Result<()> {
-    entries
-        .iter()
-        .enumerate()
-        .try_for_each(|(index, entry)| read(index, entry).map_err(|error| error.at(entry.line)))
+/// Runs `read` on each entry and its index, and gives a refusal that entry's line.
+fn read_each<'a>(
+    entries: &'a [Entry],
+    mut read: impl FnMut(usize, &'a Entry) -> Result<()>,
+) -> Result<()> {
+    for (index, entry) in entries.iter().enumerate() {
+        read(index, entry).map_err(|error| error.at(entry.line))?;
+    }
+    Ok(())
 }
 
+/// Each entry's index by its name. A name that is declared twice is refused.
 fn index_by_name<'a>(entries: &'a [Entry], kind: &str) -> Result<HashMap<&'a str, usize>> {
     let mut indices = HashMap::new();
-    each(entries, |index, entry| {
-        match indices.insert(entries[index].name.as_str(), index) {
-            Some(first) => refuse!(
-                "{kind} {} was already declared on line {}",
-                entry.name,
-                entries[first].line
-            ),
-            None => Ok(()),
+    read_each(entries, |index, entry| {
+        if let Some(first) = indices.insert(entry.name.as_str(), index) {
+            let line = entries[first].line;
+            refuse!("{kind} {} was already declared on line {line}", entry.name);
         }
+        Ok(())
     })?;
     Ok(indices)
 }
 
+/// The names in a list, if there is one, without repeats.
 fn distinct(builder: &mut Builder, list: &Option<String>) -> Result<Vec<String>> {
-    let mut names = list
-        .as_deref()
-        .map_or(Ok(Vec::new()), |list| builder.expand(list))?;
-    let mut seen = HashSet::new();
-    names.retain(|name| seen.insert(name.clone()));
-    Ok(names)
+    match list {
+        Some(list) => Ok(builder.expand(list)?.into_iter().unique().collect()),
+        None => Ok(Vec::new()),
+    }
 }
 
-/// Switches with their children. There may be no root, several parents to a switch, or a host under two leaves.
+/// Switches with their children. There may be no root, several parents to a switch, or a host under
+/// two leaves.
 pub fn tree(source: &'static str, switches: &[Entry]) -> Result<Topology> {
-    let (mut builder, indices) = (Builder::default(), index_by_name(switches, "switch")?);
-    let vertices = switches
-        .iter()
-        .map(|entry| builder.switch(&entry.name))
-        .collect::<Result<Vec<_>>>()?;
+    let indices = index_by_name(switches, "switch")?;
+    let mut builder = Builder::default();
+    let mut vertices = Vec::new();
+    for entry in switches {
+        vertices.push(builder.switch(&entry.name)?);
+    }
     let mut children = vec![Vec::new(); switches.len()];
-    each(switches, |index, entry| {
+    read_each(switches, |index, entry| {
         for name in distinct(&mut builder, &entry.switches)? {
             let Some(&child) = indices.get(name.as_str()) else {
                 refuse!("switch {name} is never declared")
@@ -70,32 +74,37 @@ pub fn tree(source: &'static str, switches: &[Entry]) -> Result<Topology> {
         }
         Ok(())
     })?;
-    // `scontrol show topology` repeats on an upper switch the nodes of the leaves below it.
-    each(switches, |_, entry| {
-        let repeated = if entry.switches.is_some() {
-            distinct(&mut builder, &entry.nodes)?
-        } else {
-            Vec::new()
-        };
-        match repeated
-            .iter()
-            .find(|host| builder.find_host(host).is_none())
-        {
-            Some(host) => refuse!(
-                "switch {} has both switches and nodes, and {host} is under no leaf",
-                entry.name
-            ),
-            None => Ok(()),
-        }
+    read_each(switches, |_, entry| {
+        check_repeated_nodes(&mut builder, entry)
     })?;
-    if let Some(Entry { name, line, .. }) = own_ancestor(&children).map(|index| &switches[index]) {
+    if let Some(index) = own_ancestor(&children) {
+        let Entry { name, line, .. } = &switches[index];
         return Err(Error::new(format!("switch {name} is its own ancestor")).at(*line));
     }
     Topology::new(source, builder, Rates::Relative)
 }
 
+/// `scontrol show topology` repeats on an upper switch the nodes of the leaves below it. Any other
+/// node on such a switch is refused.
+fn check_repeated_nodes(builder: &mut Builder, switch: &Entry) -> Result<()> {
+    if switch.switches.is_none() {
+        return Ok(());
+    }
+    for host in distinct(builder, &switch.nodes)? {
+        if builder.find_host(&host).is_none() {
+            refuse!(
+                "switch {} has both switches and nodes, and {host} is under no leaf",
+                switch.name
+            );
+        }
+    }
+    Ok(())
+}
+
+/// A switch that is below itself, if a depth-first search finds one.
 fn own_ancestor(children: &[Vec<usize>]) -> Option<usize> {
-    let (mut next_child, mut on_path) = (vec![0; children.len()], vec![false; children.len()]);
+    let mut next_child = vec![0; children.len()];
+    let mut on_path = vec![false; children.len()];
     for root in 0..children.len() {
         let mut path = vec![root];
         while let Some(&switch) = path.last() {
@@ -116,49 +125,24 @@ fn own_ancestor(children: &[Vec<usize>]) -> Option<usize> {
     None
 }
 
-/// Base blocks, of which consecutive ones make up each larger size. With no sizes, each level doubles.
+/// Base blocks, of which consecutive ones make up each larger size. With no sizes, each level
+/// doubles.
 pub fn blocks(source: &'static str, blocks: &[Entry], sizes: &[u64]) -> Result<Topology> {
     index_by_name(blocks, "block")?;
-    let spans: Vec<u64> = match sizes {
-        [] => (1..)
-            .map(|level| 1 << level)
-            .take_while(|&span| span < blocks.len() as u64)
-            .collect(),
-        [base, larger @ ..] => {
-            if sizes.windows(2).any(|p| {
-                p[0] == 0 || p[1] <= p[0] || p[1] % p[0] != 0 || !(p[1] / p[0]).is_power_of_two()
-            }) {
-                refuse!(
-                    "each block size must be a power of two times the one before, and these are {sizes:?}"
-                );
-            }
-            larger
-                .iter()
-                .map(|size| size / base)
-                .take_while(|&span| span < blocks.len() as u64)
-                .collect()
-        }
-    };
+    let spans = spans(blocks.len(), sizes)?;
     let mut builder = Builder::default();
-    each(blocks, |index, block| {
+    read_each(blocks, |index, block| {
         let mut lower = builder.switch(&block.name)?;
         for host in distinct(&mut builder, &block.nodes)? {
             builder.attach(&host, lower, None)?;
         }
-        // Only a group's first block adds the link above the group.
-        for span in spans
-            .iter()
-            .map(|&span| span as usize)
-            .chain([blocks.len()])
-            .filter(|&span| span > 1)
-        {
-            let (first, last) = (
-                index / span * span,
-                ((index / span + 1) * span).min(blocks.len()) - 1,
-            );
-            let upper =
-                builder.switch(&format!("{} to {}", blocks[first].name, blocks[last].name))?;
+        for &span in &spans {
+            let first = index / span * span;
+            let last = (first + span).min(blocks.len()) - 1;
+            let name = format!("{} to {}", blocks[first].name, blocks[last].name);
+            let upper = builder.switch(&name)?;
             builder.link(lower, upper, None)?;
+            // Only a group's first block adds the link above the group.
             if first != index {
                 break;
             }
@@ -166,28 +150,47 @@ pub fn blocks(source: &'static str, blocks: &[Entry], sizes: &[u64]) -> Result<T
         }
         Ok(())
     })?;
-    let topology = Topology::new(source, builder, Rates::Unknown)?;
-    Ok(Topology {
-        facts: vec![("blocks", blocks.len())],
-        ..topology
+    let mut topology = Topology::new(source, builder, Rates::Unknown)?;
+    topology.facts.push(("blocks", blocks.len()));
+    topology.warn_of_groups("blocks");
+    Ok(topology)
+}
+
+/// For each level above the base blocks, how many of them one group spans. The top spans them all.
+fn spans(blocks: usize, sizes: &[u64]) -> Result<Vec<usize>> {
+    for (&smaller, &larger) in sizes.iter().tuple_windows() {
+        let is_multiple = smaller > 0 && larger > smaller && larger % smaller == 0;
+        if !is_multiple || !(larger / smaller).is_power_of_two() {
+            refuse!(
+                "each block size must be a power of two times the one before, and these are \
+                 {sizes:?}"
+            );
+        }
     }
-    .of_groups("blocks"))
+    let mut spans: Vec<usize> = match sizes {
+        [] => (1..usize::BITS).map(|level| 1 << level).collect(),
+        [base, larger @ ..] => larger.iter().map(|size| (size / base) as usize).collect(),
+    };
+    spans.retain(|&span| span < blocks);
+    if blocks > 1 {
+        spans.push(blocks);
+    }
+    Ok(spans)
 }
 
 /// Rings of nodes, each node with a router of its own.
 pub fn rings(source: &'static str, rings: &[Entry]) -> Result<Topology> {
     index_by_name(rings, "ring")?;
     let mut builder = Builder::default();
-    each(rings, |_, ring| {
+    read_each(rings, |_, ring| {
         let hosts = distinct(&mut builder, &ring.nodes)?;
-        let routers = super::shapes::torus(&mut builder, &ring.name, &[hosts.len()], true, None)?;
-        hosts
-            .iter()
-            .zip(routers)
-            .try_for_each(|(host, router)| builder.attach(host, router, None))
+        let routers = shapes::torus(&mut builder, &ring.name, &[hosts.len()], true, None)?;
+        for (host, router) in hosts.iter().zip(routers) {
+            builder.attach(host, router, None)?;
+        }
+        Ok(())
     })?;
-    Ok(Topology {
-        facts: vec![("rings", rings.len())],
-        ..Topology::new(source, builder, Rates::Unknown)?
-    })
+    let mut topology = Topology::new(source, builder, Rates::Unknown)?;
+    topology.facts.push(("rings", rings.len()));
+    Ok(topology)
 }

@@ -2,14 +2,22 @@
 
 use super::slurm::{self, Entry};
 use super::{Topology, head, pattern};
-use crate::error::{quoted, refuse};
 use crate::{Error, Result, text};
+use base::{quoted, refuse};
 
 const SOURCE: &str = "topology.conf";
 
 pub fn recognises(text: &str) -> bool {
     pattern!(r"\b(SwitchName|BlockName|BlockSizes|RingName|TorusName|Nodes|Switches)\s*=")
         .is_match(&head(text))
+}
+
+/// What a line declares.
+#[derive(Clone, Copy)]
+enum Kind {
+    Switch,
+    Block,
+    Ring,
 }
 
 #[derive(Default)]
@@ -29,33 +37,32 @@ pub fn read(text: &str) -> Result<Topology> {
     match (&file.switches[..], &file.blocks[..], &file.rings[..]) {
         (switches, [], []) => slurm::tree(SOURCE, switches),
         ([], blocks, []) => slurm::blocks(SOURCE, blocks, &file.block_sizes)
-            .map_err(|e| e.at(file.block_sizes_line)),
+            .map_err(|error| error.at(file.block_sizes_line)),
         ([], [], rings) => slurm::rings(SOURCE, rings),
         (switches, blocks, rings) => {
-            let last = [switches, blocks, rings]
-                .iter()
-                .filter_map(|kind| Some(kind.first()?.line))
-                .max();
-            Err(
-                Error::new("a file declares switches, blocks or rings, not a mixture")
-                    .at(last.unwrap_or(1)),
-            )
+            // The refusal names the line at which the last of the kinds first appears.
+            let firsts = [switches.first(), blocks.first(), rings.first()];
+            let line = firsts.iter().flatten().map(|entry| entry.line).max();
+            let error = Error::new("a file declares switches, blocks or rings, not a mixture");
+            Err(error.at(line.unwrap_or(1)))
         }
     }
 }
 
-/// The lines, with each that ends in a backslash joined to the next.
+/// The lines and their numbers, with each that ends in a backslash joined to the next.
 fn joined_lines(text: &str) -> Vec<(usize, String)> {
-    let (mut lines, mut continues) = (Vec::<(usize, String)>::new(), false);
+    let mut lines: Vec<(usize, String)> = Vec::new();
+    let mut continues = false;
     for (number, line) in text::lines(text) {
         let bare = line.strip_suffix('\\').unwrap_or(line);
-        match lines.last_mut().filter(|_| continues) {
+        if continues && let Some((_, joined)) = lines.last_mut() {
             // An indented key is a new word; anything else goes on with the value.
-            Some((_, joined)) if pattern!(r"^\w+\s*=").is_match(bare) => {
-                *joined += &format!(" {bare}")
+            if pattern!(r"^\w+\s*=").is_match(bare) {
+                joined.push(' ');
             }
-            Some((_, joined)) => *joined += bare,
-            None => lines.push((number, bare.to_owned())),
+            joined.push_str(bare);
+        } else {
+            lines.push((number, bare.to_owned()));
         }
         continues = line.ends_with('\\');
     }
@@ -64,14 +71,18 @@ fn joined_lines(text: &str) -> Vec<(usize, String)> {
 
 /// The `Key=value` pairs of a line. A value runs up to the next key.
 fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
-    let (mut pieces, mut pairs) = (line.split('=').map(str::trim).peekable(), Vec::new());
+    let mut pairs = Vec::new();
+    let mut pieces = line.split('=').map(str::trim).peekable();
     let mut key = pieces.next().unwrap_or_default();
     while let Some(piece) = pieces.next() {
-        let (value, next_key) = match pieces.peek() {
-            Some(_) => piece
+        // Between two `=` stand a value and then, as the last word, the next key.
+        let is_last = pieces.peek().is_none();
+        let (value, next_key) = if is_last {
+            (piece, "")
+        } else {
+            piece
                 .rsplit_once(char::is_whitespace)
-                .unwrap_or(("", piece)),
-            None => (piece, ""),
+                .unwrap_or(("", piece))
         };
         let value = value.trim_end().trim_matches('"');
         if value.is_empty() {
@@ -94,41 +105,59 @@ fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
 }
 
 fn number(key: &str, value: &str) -> Result<u64> {
-    let parsed = value.trim().parse::<u32>().map(u64::from);
-    parsed.map_err(|_| Error::new(format!("{key} takes a whole number, not {}", quoted(value))))
+    match value.trim().parse::<u32>() {
+        Ok(number) => Ok(number.into()),
+        Err(_) => refuse!("{key} takes a whole number, not {}", quoted(value)),
+    }
+}
+
+/// A host list. scontrol prints `(null)` for none.
+fn list(value: &str) -> Option<String> {
+    match value {
+        "(null)" => None,
+        _ => Some(value.to_owned()),
+    }
+}
+
+/// The kind of thing that a key, in lower case, gives the name of.
+fn kind_named_by(key: &str) -> Option<Kind> {
+    match key {
+        "switchname" => Some(Kind::Switch),
+        "blockname" => Some(Kind::Block),
+        "ringname" => Some(Kind::Ring),
+        _ => None,
+    }
 }
 
 impl File {
     fn add(&mut self, line: usize, text: &str) -> Result<()> {
-        let (mut entry, mut kind, mut seen) = (
-            Entry {
-                line,
-                ..Entry::default()
-            },
-            None,
-            Vec::new(),
-        );
+        let mut entry = Entry {
+            line,
+            ..Entry::default()
+        };
+        let mut kind = None;
+        let mut seen = Vec::new();
         for (key, value) in pairs(text)? {
             let lower = key.to_lowercase();
             if seen.contains(&lower) {
                 refuse!("{key} is given twice");
             }
             match lower.as_str() {
-                "switchname" | "blockname" | "ringname" if kind.is_none() => {
-                    (entry.name, kind) = (value.to_owned(), Some(lower.clone()));
+                name if kind.is_none() && kind_named_by(name).is_some() => {
+                    kind = kind_named_by(name);
+                    entry.name = value.to_owned();
                 }
-                "nodes" => entry.nodes = Some(value.to_owned()).filter(|list| list != "(null)"),
-                "switches" => {
-                    entry.switches = Some(value.to_owned()).filter(|list| list != "(null)")
-                }
+                "nodes" => entry.nodes = list(value),
+                "switches" => entry.switches = list(value),
                 "linkspeed" => {
-                    entry.link_speed = Some(number(key, value)?).filter(|&speed| speed > 0)
+                    let speed = number(key, value)?;
+                    if speed > 0 {
+                        entry.link_speed = Some(speed);
+                    }
                 }
                 "blocksizes" => {
-                    self.block_sizes = value
-                        .split(',')
-                        .map(|size| number(key, size))
-                        .collect::<Result<_>>()?;
+                    let sizes = value.split(',').map(|size| number(key, size));
+                    self.block_sizes = sizes.collect::<Result<_>>()?;
                     self.block_sizes_line = line;
                 }
                 // What scontrol adds follows from the rest.
@@ -138,18 +167,18 @@ impl File {
                     "scontrol does not print a torus's coordinates; give topology.yaml instead"
                 ),
                 _ => refuse!(
-                    "unknown key {}; expected one of SwitchName, BlockName and RingName, with Nodes, Switches, \
-                     LinkSpeed or BlockSizes",
+                    "unknown key {}; expected one of SwitchName, BlockName and RingName, with \
+                     Nodes, Switches, LinkSpeed or BlockSizes",
                     quoted(key)
                 ),
             }
             seen.push(lower);
         }
-        match kind.as_deref() {
-            Some("switchname") => self.switches.push(entry),
+        match kind {
+            Some(Kind::Switch) => self.switches.push(entry),
             Some(_) if entry.switches.is_some() => refuse!("only a switch has Switches"),
-            Some("blockname") => self.blocks.push(entry),
-            Some(_) => self.rings.push(entry),
+            Some(Kind::Block) => self.blocks.push(entry),
+            Some(Kind::Ring) => self.rings.push(entry),
             None if seen == ["blocksizes"] => {}
             None => refuse!("the line has no SwitchName, BlockName or RingName"),
         }

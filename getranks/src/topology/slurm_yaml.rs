@@ -2,8 +2,8 @@
 
 use super::slurm::{self, Entry};
 use super::{Topology, head, pattern, shapes};
-use crate::error::refuse;
 use crate::{Builder, Error, Rates, Result, text};
+use base::refuse;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
@@ -14,6 +14,7 @@ pub fn recognises(text: &str) -> bool {
     pattern!(r#"^[-\[\s{]*"?topology"?\s*:\s"#).is_match(&head(text))
 }
 
+/// One of the file's topologies.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Named {
@@ -47,6 +48,7 @@ struct Rings {
     rings: Vec<Group>,
 }
 
+/// A switch, block or ring.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Group {
@@ -74,6 +76,7 @@ struct Torus {
     _placements: Option<IgnoredAny>,
 }
 
+/// A box of cells in a torus, and the nodes that fill it.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Region {
@@ -112,46 +115,53 @@ fn entries(groups: &[Group]) -> Vec<Entry> {
 }
 
 pub fn read(text: &str) -> Result<Topology> {
+    let all = parse(text)?;
+    let default = all.iter().find(|named| named.cluster_default);
+    let Some(chosen) = default.or(all.first()) else {
+        refuse!("the file has no topology");
+    };
+    let mut topology = build(chosen).map_err(|error| error.at(line(&chosen.topology)))?;
+    topology.facts.push(("topologies", all.len()));
+    Ok(topology)
+}
+
+fn parse(text: &str) -> Result<Vec<Named>> {
     if text.len() > text::MAX_DOCUMENT_BYTES {
         return Err(text::too_large(text::MAX_DOCUMENT_BYTES));
     }
-    let lowercase = |found: &regex_lite::Captures| found[0].to_lowercase();
-    let text = pattern!(r#"(?:^[- \t]*|[{,][ \t]*)"?\w+"?[ \t]*:(?:[ \t]|$)"#)
-        .replace_all(text, lowercase);
-    let all: Vec<Named> = serde_saphyr::from_str(&text).map_err(|error| {
+    // Keys may be in any letter case, and serde knows them only in lower case.
+    let key = pattern!(r#"(?:^[- \t]*|[{,][ \t]*)"?\w+"?[ \t]*:(?:[ \t]|$)"#);
+    let text = key.replace_all(text, |found: &regex_lite::Captures| found[0].to_lowercase());
+    serde_saphyr::from_str(&text).map_err(|error| {
         let refusal = Error::new(error.without_snippet().to_string());
-        error
-            .location()
-            .map_or(refusal.clone(), |place| refusal.at(place.line() as usize))
-    })?;
-    let Some(chosen) = all
-        .iter()
-        .find(|named| named.cluster_default)
-        .or(all.first())
-    else {
-        refuse!("the file has no topology");
-    };
-    let read = || match (
-        &chosen.tree,
-        &chosen.block,
-        &chosen.ring,
-        &chosen.torus3d,
-        chosen.flat,
-    ) {
+        match error.location() {
+            Some(place) => refusal.at(place.line() as usize),
+            None => refusal,
+        }
+    })
+}
+
+fn build(named: &Named) -> Result<Topology> {
+    let Named {
+        tree,
+        block,
+        ring,
+        torus3d,
+        flat,
+        ..
+    } = named;
+    match (tree, block, ring, torus3d, flat) {
         (Some(tree), None, None, None, None) => slurm::tree(SOURCE, &entries(&tree.switches)),
         (None, Some(block), None, None, None) => {
             slurm::blocks(SOURCE, &entries(&block.blocks), &block.block_sizes)
         }
         (None, None, Some(ring), None, None) => slurm::rings(SOURCE, &entries(&ring.rings)),
-        (None, None, None, Some(all), None) => toruses(&all.toruses),
+        (None, None, None, Some(torus3d), None) => toruses(&torus3d.toruses),
         (None, None, None, None, Some(_)) => {
             refuse!("the default topology is flat and names no hosts; run without it")
         }
         _ => refuse!("a topology has exactly one of tree, block, ring, torus3d and flat"),
-    };
-    let mut topology = read().map_err(|error| error.at(line(&chosen.topology)))?;
-    topology.facts.push(("topologies", all.len()));
-    Ok(topology)
+    }
 }
 
 fn toruses(toruses: &[Torus]) -> Result<Topology> {
@@ -159,10 +169,9 @@ fn toruses(toruses: &[Torus]) -> Result<Topology> {
     for torus in toruses {
         add_torus(&mut builder, torus).map_err(|error| error.at(line(&torus.name)))?;
     }
-    Ok(Topology {
-        facts: vec![("toruses", toruses.len())],
-        ..Topology::new(SOURCE, builder, Rates::Unknown)?
-    })
+    let mut topology = Topology::new(SOURCE, builder, Rates::Unknown)?;
+    topology.facts.push(("toruses", toruses.len()));
+    Ok(topology)
 }
 
 fn add_torus(builder: &mut Builder, torus: &Torus) -> Result<()> {
@@ -175,31 +184,23 @@ fn add_torus(builder: &mut Builder, torus: &Torus) -> Result<()> {
     };
     for region in torus.regions.iter().chain([&whole]) {
         let Some(list) = &region.nodes else { continue };
-        let (anchor, size, hosts) = (
-            region.anchor.array(),
-            region.dims.array(),
-            builder.expand(list)?,
-        );
-        if (0..3).any(|axis| anchor[axis] + size[axis] > dims[axis])
-            || hosts.len() > size.iter().product()
-        {
+        let hosts = builder.expand(list)?;
+        let anchor = region.anchor.array();
+        let size = region.dims.array();
+        let sticks_out = (0..3).any(|axis| anchor[axis] + size[axis] > dims[axis]);
+        if sticks_out || hosts.len() > size.iter().product() {
             refuse!(
                 "{} nodes at {anchor:?} do not fit {size:?} cells within the torus of {dims:?}",
                 hosts.len()
             );
         }
-        // x varies fastest.
+        // Among both the region's cells and the torus's routers, x varies fastest.
         for (cell, host) in hosts.iter().enumerate() {
-            let (x, y, z) = (
-                cell % size[0],
-                cell / size[0] % size[1],
-                cell / size[0] / size[1],
-            );
-            builder.attach(
-                host,
-                routers[anchor[0] + x + dims[0] * (anchor[1] + y + dims[1] * (anchor[2] + z))],
-                None,
-            )?;
+            let x = anchor[0] + cell % size[0];
+            let y = anchor[1] + cell / size[0] % size[1];
+            let z = anchor[2] + cell / size[0] / size[1];
+            let router = routers[x + dims[0] * (y + dims[1] * z)];
+            builder.attach(host, router, None)?;
         }
     }
     Ok(())

@@ -1,10 +1,12 @@
-//! A topology in a few lines of TOML: a regular shape by its dimensions, a list of links, or Cray EX groups.
+//! A topology in a few lines of TOML: a regular shape by its dimensions, a list of links, or Cray
+//! EX groups.
 
 use super::{Context, Topology, cray_ex, head, pattern, read_hosts, shapes};
-use crate::error::refuse;
-use crate::{Builder, Error, Rates, Result, Vertex, text};
+use crate::{Builder, Rates, Result, Vertex, text};
+use base::refuse;
 use serde::Deserialize;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::path::PathBuf;
 use toml::Spanned;
 
@@ -63,6 +65,8 @@ struct FatTree {
 struct Links {
     from: String,
     to: String,
+    /// The hosts' adapter that the cables are in.
+    adapter: Option<String>,
     gbps: Option<Gbps>,
     #[serde(default = "one")]
     cables: usize,
@@ -83,160 +87,182 @@ impl TryFrom<f64> for Gbps {
     type Error = &'static str;
 
     fn try_from(gbps: f64) -> std::result::Result<Self, Self::Error> {
+        if !(0.001..=1e6).contains(&gbps) {
+            return Err("a rate is from 0.001 to 1000000 Gbit/s");
+        }
         let megabits = (gbps * 1e3).round() as u64;
-        (0.001..=1e6)
-            .contains(&gbps)
-            .then_some(Self { megabits })
-            .ok_or("a rate is from 0.001 to 1000000 Gbit/s")
+        Ok(Self { megabits })
     }
 }
 
 pub fn read(text: &str, context: Context) -> Result<Topology> {
     let file: File = text::toml(text)?;
-    let at = |span: std::ops::Range<usize>| {
-        move |error: Error| error.at(text::line_of(text, span.start))
+    let mut reader = Reader {
+        file: &file,
+        text,
+        builder: Builder::default(),
     };
-    let mut builder = Builder::default();
-    let hosts = match (&file.hosts, &file.hosts_file, context.job) {
-        (Some(list), None, _) => builder
-            .expand(list.get_ref())
-            .and_then(distinct)
-            .map_err(at(list.span()))?,
-        (None, Some(path), _) => read_hosts(&context.folder.join(path))?,
-        (None, None, Some(job)) if file.cray_ex.is_some() => job.to_vec(),
-        _ => refuse!(
-            "name the hosts in their order, with one of `hosts = \"n[1-64]\"` and `hosts_file`"
-        ),
-    };
-    let rate = |own: Option<Gbps>| own.or(file.link_gbps).map(|rate| rate.megabits);
-    let attach = |builder: &mut Builder, switches: Vec<Vertex>, each: usize| {
-        let places = shapes::count(&[switches.len(), each])?;
-        if hosts.len() > places {
-            refuse!(
-                "the shape has room for {places} hosts, and {} are named",
-                hosts.len()
-            );
-        }
-        let mut seats = hosts.iter().enumerate();
-        seats.try_for_each(|(index, host)| {
-            builder.attach(host, switches[index / each], rate(file.host_gbps))
-        })
-    };
-    match (
-        &file.torus,
-        &file.dragonfly,
-        &file.fat_tree,
-        &file.cray_ex,
-        &file.link[..],
-    ) {
+    let hosts = reader.hosts(context)?;
+    let File {
+        torus,
+        dragonfly,
+        fat_tree,
+        cray_ex,
+        link,
+        ..
+    } = &file;
+    match (torus, dragonfly, fat_tree, cray_ex, link.as_slice()) {
         (Some(table), None, None, None, []) => {
-            let Torus {
-                dimensions,
-                hosts_per_switch,
-                wrap,
-            } = table.get_ref();
-            let switches = shapes::torus(
-                &mut builder,
-                "router",
-                dimensions,
-                wrap.unwrap_or(true),
-                rate(None),
-            );
-            switches
-                .and_then(|switches| attach(&mut builder, switches, *hosts_per_switch))
-                .map_err(at(table.span()))?;
+            let added = reader.add_torus(table.get_ref(), &hosts);
+            locate(added, text, table.span())?;
         }
         (None, Some(table), None, None, []) => {
-            let &Dragonfly {
-                groups,
-                switches_per_group,
-                hosts_per_switch,
-                global_links,
-                global_gbps,
-            } = table.get_ref();
-            let rates = [rate(None), rate(global_gbps)];
-            let switches = shapes::dragonfly(
-                &mut builder,
-                [groups, switches_per_group],
-                global_links,
-                rates,
-            );
-            switches
-                .and_then(|switches| attach(&mut builder, switches, hosts_per_switch))
-                .map_err(at(table.span()))?;
+            let added = reader.add_dragonfly(table.get_ref(), &hosts);
+            locate(added, text, table.span())?;
         }
         (None, None, Some(table), None, []) => {
-            let FatTree {
-                hosts_per_switch,
-                down,
-                up,
-                cables,
-            } = table.get_ref();
-            let switches = shapes::fat_tree(&mut builder, down, up, *cables, rate(None));
-            switches
-                .and_then(|switches| attach(&mut builder, switches, *hosts_per_switch))
-                .map_err(at(table.span()))?;
+            let added = reader.add_fat_tree(table.get_ref(), &hosts);
+            locate(added, text, table.span())?;
         }
         (None, None, None, Some(table), []) => {
-            return cray_ex::topology(&hosts, Some(table.get_ref())).map_err(at(table.span()));
+            let topology = cray_ex::topology(&hosts, Some(table.get_ref()));
+            return locate(topology, text, table.span());
         }
-        (None, None, None, None, tables @ [_, ..]) => {
-            hosts
-                .iter()
-                .try_for_each(|host| builder.host(host).map(drop))?;
+        (None, None, None, None, tables) if !tables.is_empty() => {
+            for host in &hosts {
+                reader.builder.host(host)?;
+            }
             for table in tables {
-                let own = table.get_ref().gbps;
-                add_links(
-                    &mut builder,
-                    table.get_ref(),
-                    rate(own),
-                    rate(own.or(file.host_gbps)),
-                )
-                .map_err(at(table.span()))?;
+                locate(reader.add_links(table.get_ref()), text, table.span())?;
             }
         }
         _ => refuse!(
             "give exactly one of [torus], [dragonfly], [fat_tree], [cray_ex] and a list of [[link]]"
         ),
     }
-    Topology::new("toml", builder, Rates::Megabits)
+    Topology::new("toml", reader.builder, Rates::Megabits)
 }
 
-fn distinct(hosts: Vec<String>) -> Result<Vec<String>> {
-    let mut seen = HashSet::new();
-    match hosts.iter().find(|host| !seen.insert(*host)) {
-        Some(host) => refuse!("host {host} is named twice"),
-        None => Ok(hosts),
+/// Gives a refusal the line at which `span` starts.
+fn locate<T>(result: Result<T>, text: &str, span: Range<usize>) -> Result<T> {
+    result.map_err(|error| error.at(text::line_of(text, span.start)))
+}
+
+/// A file on its way to becoming a fabric.
+struct Reader<'a> {
+    file: &'a File,
+    text: &'a str,
+    builder: Builder,
+}
+
+impl Reader<'_> {
+    /// The hosts, in the order in which they fill a shape.
+    fn hosts(&mut self, context: Context) -> Result<Vec<String>> {
+        match (&self.file.hosts, &self.file.hosts_file, context.job) {
+            (Some(list), None, _) => {
+                let hosts = self.builder.expand(list.get_ref()).and_then(refuse_repeats);
+                locate(hosts, self.text, list.span())
+            }
+            (None, Some(path), _) => read_hosts(&context.folder.join(path)),
+            (None, None, Some(job)) if self.file.cray_ex.is_some() => Ok(job.to_vec()),
+            _ => refuse!(
+                "name the hosts in their order, with one of `hosts = \"n[1-64]\"` and `hosts_file`"
+            ),
+        }
     }
-}
 
-/// Cables each of `from` to each of `to`. A name that is not a host's is a switch's.
-fn add_links(
-    builder: &mut Builder,
-    links: &Links,
-    switch_rate: Option<u64>,
-    host_rate: Option<u64>,
-) -> Result<()> {
-    let mut ends = |list: &str| -> Result<Vec<Vertex>> {
-        builder
-            .expand(list)?
-            .iter()
-            .map(|name| {
-                builder
-                    .find_host(name)
-                    .map_or_else(|| builder.switch(name), Ok)
-            })
-            .collect()
-    };
-    let (from, to) = (ends(&links.from)?, ends(&links.to)?);
-    shapes::count(&[from.len(), to.len(), links.cables])?;
-    for (&a, &b) in from.iter().flat_map(|a| to.iter().map(move |b| (a, b))) {
-        let rate = if matches!((a, b), (Vertex::Switch(_), Vertex::Switch(_))) {
-            switch_rate
-        } else {
-            host_rate
+    /// The rate in Mbit/s of a link that may have one of its own. `link_gbps` is the default.
+    fn rate(&self, own: Option<Gbps>) -> Option<u64> {
+        own.or(self.file.link_gbps).map(|rate| rate.megabits)
+    }
+
+    fn add_torus(&mut self, torus: &Torus, hosts: &[String]) -> Result<()> {
+        let wrap = torus.wrap.unwrap_or(true);
+        let rate = self.rate(None);
+        let switches = shapes::torus(&mut self.builder, "router", &torus.dimensions, wrap, rate)?;
+        self.attach(hosts, &switches, torus.hosts_per_switch)
+    }
+
+    fn add_dragonfly(&mut self, dragonfly: &Dragonfly, hosts: &[String]) -> Result<()> {
+        let shape = shapes::Dragonfly {
+            groups: dragonfly.groups,
+            switches_per_group: dragonfly.switches_per_group,
+            global_links: dragonfly.global_links,
+            local_rate: self.rate(None),
+            global_rate: self.rate(dragonfly.global_gbps),
         };
-        (0..links.cables).try_for_each(|_| builder.link(a, b, rate))?;
+        let switches = shapes::dragonfly(&mut self.builder, &shape)?;
+        self.attach(hosts, &switches, dragonfly.hosts_per_switch)
     }
-    Ok(())
+
+    fn add_fat_tree(&mut self, tree: &FatTree, hosts: &[String]) -> Result<()> {
+        let rate = self.rate(None);
+        let leaves = shapes::fat_tree(&mut self.builder, &tree.down, &tree.up, tree.cables, rate)?;
+        self.attach(hosts, &leaves, tree.hosts_per_switch)
+    }
+
+    /// Fills the switches with hosts, both in order.
+    fn attach(&mut self, hosts: &[String], switches: &[Vertex], per_switch: usize) -> Result<()> {
+        let places = shapes::count(&[switches.len(), per_switch])?;
+        if hosts.len() > places {
+            refuse!(
+                "the shape has room for {places} hosts, and {} are named",
+                hosts.len()
+            );
+        }
+        let rate = self.rate(self.file.host_gbps);
+        for (index, host) in hosts.iter().enumerate() {
+            self.builder
+                .attach(host, switches[index / per_switch], rate)?;
+        }
+        Ok(())
+    }
+
+    /// Cables each of `from` to each of `to`.
+    fn add_links(&mut self, links: &Links) -> Result<()> {
+        let from = self.vertices(&links.from)?;
+        let to = self.vertices(&links.to)?;
+        // The number of cables is held to the same limit as a shape's size.
+        shapes::count(&[from.len(), to.len(), links.cables])?;
+        for &a in &from {
+            for &b in &to {
+                let rate = match (a, b) {
+                    (Vertex::Switch(_), Vertex::Switch(_)) => self.rate(links.gbps),
+                    _ => self.rate(links.gbps.or(self.file.host_gbps)),
+                };
+                for _ in 0..links.cables {
+                    self.builder.link(a, b, rate)?;
+                    if let Some(name) = &links.adapter {
+                        if matches!((a, b), (Vertex::Switch(_), Vertex::Switch(_))) || a == b {
+                            refuse!("`adapter` is for a link between hosts and a switch");
+                        }
+                        self.builder.name_adapter(name);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The vertices in a host list. A name that is not a host's is a switch's.
+    fn vertices(&mut self, list: &str) -> Result<Vec<Vertex>> {
+        let mut vertices = Vec::new();
+        for name in self.builder.expand(list)? {
+            match self.builder.find_host(&name) {
+                Some(host) => vertices.push(host),
+                None => vertices.push(self.builder.switch(&name)?),
+            }
+        }
+        Ok(vertices)
+    }
+}
+
+fn refuse_repeats(hosts: Vec<String>) -> Result<Vec<String>> {
+    let mut seen = HashSet::new();
+    for host in &hosts {
+        if !seen.insert(host) {
+            refuse!("host {host} is named twice");
+        }
+    }
+    Ok(hosts)
 }

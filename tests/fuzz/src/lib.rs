@@ -1,10 +1,15 @@
-//! What must hold for any input to the parsers. `scripts/fuzz.sh` seeks inputs that break it, and `found` keeps those and other hard ones.
+//! What must hold for any input to the parsers. `scripts/fuzz.sh` seeks inputs that break it, and
+//! `found` keeps those and other hard ones.
 
-use analysis::rules::DiagnosisRules;
+use analysis::rules::{Baseline, DiagnosisRules};
+use base::yaml::Node;
 use clap::{Args, FromArgMatches};
 use getranks::{cut, distance, hostlist};
+use record::folder::ConfigSource;
+use record::superbench::Summary;
 use std::collections::BTreeSet;
-use suite::config::{Config, Source};
+use suite::config::Config;
+use suite::plan::{Site, plan};
 
 /// Gives text to a parser, and uses what it accepts.
 pub fn check(parser: &str, text: &str) {
@@ -19,13 +24,16 @@ pub fn check(parser: &str, text: &str) {
 }
 
 fn topology(text: &str) {
-    let Ok(getranks::topology::Topology { fabric, .. }) = getranks::topology::parse(text) else {
+    let Ok(topology) = getranks::topology::parse(text) else {
         return;
     };
+    let fabric = topology.fabric;
     if (2..=24).contains(&fabric.hosts()) && fabric.switches() <= 64 {
         let _ = distance::farthest(&fabric);
         let halves = cut::narrowest(&fabric).cut.halves;
-        assert_eq!(halves.each_ref().map(Vec::len), [fabric.hosts() / 2; 2]);
+        for half in halves {
+            assert_eq!(half.len(), fabric.hosts() / 2);
+        }
     }
 }
 
@@ -34,7 +42,9 @@ fn host_list(text: &str) {
         && (1..10_000).contains(&names.len())
     {
         let again = hostlist::expand(&hostlist::fold(&names)).expect("a folded list expands");
-        assert_eq!(BTreeSet::from_iter(again), BTreeSet::from_iter(names));
+        let before: BTreeSet<String> = names.into_iter().collect();
+        let after: BTreeSet<String> = again.into_iter().collect();
+        assert_eq!(after, before);
     }
 }
 
@@ -49,28 +59,24 @@ fn sizes(text: &str) {
 }
 
 fn criteria(text: &str) {
-    let data = analysis::Data::parse(
-        &b"{\"node\": \"a\", \"b/x\": 0}\n{\"node\": \"c\", \"b/x\": -2.5}"[..],
-        "",
-    )
-    .expect("it is JSON");
-    let first = "r: {function: value, criteria: 'lambda x: x < 0', metrics: [b/x], store: true, categories: C}";
-    for rule in ["function: value, metrics: [b/x]", "function: multi_rules"] {
-        let criteria = text.replace('\'', "''");
-        let rules = format!(
-            "superbench: {{rules: {{{first}, s: {{{rule}, categories: C, criteria: '{criteria}'}}}}}}"
-        );
-        if let Ok(Ok(rules)) = yaml::Node::parse(&rules, "rules".as_ref())
-            .as_ref()
-            .map(DiagnosisRules::read)
+    let lines = "{\"node\": \"a\", \"b/x\": 0}\n{\"node\": \"c\", \"b/x\": -2.5}";
+    let summary = Summary::parse(lines.as_bytes(), "").expect("it is JSON");
+    let storing = "function: value, criteria: 'lambda x: x < 0', metrics: [b/x], store: true, \
+                   categories: C";
+    let criteria = text.replace('\'', "''");
+    for function in ["function: value, metrics: [b/x]", "function: multi_rules"] {
+        let fuzzed = format!("{function}, categories: C, criteria: '{criteria}'");
+        let yaml = format!("superbench: {{rules: {{r: {{{storing}}}, s: {{{fuzzed}}}}}}}");
+        if let Ok(document) = Node::parse(&yaml, "rules".as_ref())
+            && let Ok(rules) = DiagnosisRules::read(&document)
         {
-            let _ = rules.diagnose(&data, &analysis::Baseline::new(), false, &mut Vec::new());
+            let _ = rules.diagnose(&summary, &Baseline::new(), false, &mut Vec::new());
         }
     }
 }
 
 fn config(text: &str) {
-    let source = Source {
+    let source = ConfigSource {
         name: "config".into(),
         text: text.to_owned(),
         overrides: Vec::new(),
@@ -79,36 +85,34 @@ fn config(text: &str) {
     let Ok(config) = Config::read(&source) else {
         return;
     };
-    let hosts = suite::hosts::from_list("n[1-3]").expect("it is a list");
-    let site = suite::plan::Site {
+    let hosts = base::hosts::from_list("n[1-3]").expect("it is a list");
+    let site = Site {
         hosts,
         cores: 2,
         ..Default::default()
     };
-    for step in suite::plan::plan(&config, &site)
-        .iter()
-        .flatten()
-        .filter(|step| step.skip.is_none() && step.rounds() > 0)
-    {
+    let Ok(steps) = plan(&config, &site) else {
+        return;
+    };
+    for step in steps {
+        if step.skip.is_some() || step.rounds() == 0 {
+            continue;
+        }
         let round = step.round(0);
-        round
-            .jobs
-            .iter()
-            .enumerate()
-            .for_each(|(job, nodes)| drop(step.tasks(&round, job, nodes)));
+        for (job, nodes) in round.jobs.iter().enumerate() {
+            step.tasks(&round, job, nodes, &Default::default());
+        }
     }
 }
 
 #[test]
 fn what_once_broke_a_parser_does_so_no_more() {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/found"))
-        .unwrap()
-        .map(Result::unwrap);
-    for file in files {
+    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/found")).unwrap() {
+        let file = file.unwrap();
+        // A file's name starts with that of its parser.
         let name = file.file_name().into_string().unwrap();
-        check(
-            name.split('-').next().unwrap(),
-            &String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()),
-        );
+        let parser = name.split('-').next().unwrap();
+        let bytes = std::fs::read(file.path()).unwrap();
+        check(parser, &String::from_utf8_lossy(&bytes));
     }
 }

@@ -3,27 +3,24 @@
 use crate::{Outcome, folder, program};
 use record::Fields;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 /// A folder to run in. Its `bin` comes first on the path.
-pub struct Desk(TempDir);
+pub struct WorkDir(TempDir);
 
-impl Desk {
-    /// With a `config.yaml` of these benchmarks, each on a line of its own from line 3.
+impl WorkDir {
+    /// A folder with a `config.yaml` of these benchmarks, each on a line of its own from line 3.
     pub fn new(benchmarks: &str) -> Self {
-        let lines = benchmarks
-            .trim()
-            .lines()
-            .map(|line| format!("    {}\n", line.trim()));
-        let desk = Self(folder());
-        desk.write(
-            "config.yaml",
-            &format!("superbench:\n  benchmarks:\n{}", String::from_iter(lines)),
-        );
-        desk
+        let mut config = "superbench:\n  benchmarks:\n".to_owned();
+        for line in benchmarks.trim().lines() {
+            config += &format!("    {}\n", line.trim());
+        }
+        let dir = Self(folder());
+        dir.write("config.yaml", &config);
+        dir
     }
 
     /// A path in the folder.
@@ -45,21 +42,16 @@ impl Desk {
         std::fs::read_to_string(self.path(name)).expect(name)
     }
 
-    /// `shakedown` with space-separated arguments, outside any allocation.
+    /// A command for `shakedown` with space-separated arguments, outside any allocation.
     pub fn command(&self, arguments: &str) -> Command {
+        let own_path = std::env::var("PATH").unwrap();
+        let path = format!("{}:{own_path}", self.path("bin").display());
         let mut command = Command::new(program("shakedown"));
         command
             .args(arguments.split_whitespace())
             .current_dir(self.0.path())
-            .env_remove("SLURM_JOB_ID");
-        command.env(
-            "PATH",
-            format!(
-                "{}:{}",
-                self.path("bin").display(),
-                std::env::var("PATH").unwrap()
-            ),
-        );
+            .env_remove("SLURM_JOB_ID")
+            .env("PATH", path);
         command
     }
 
@@ -68,9 +60,14 @@ impl Desk {
         Outcome::of(command, self.0.path())
     }
 
+    /// Runs `shakedown` with space-separated arguments to its end.
+    pub fn shakedown(&self, arguments: &str) -> Outcome {
+        self.finish(&mut self.command(arguments))
+    }
+
     /// Runs `config.yaml` into `out`.
     pub fn run(&self, arguments: &str) -> Outcome {
-        self.finish(&mut self.command(&format!("run -c config.yaml --output-dir out {arguments}")))
+        self.shakedown(&format!("run -c config.yaml --output-dir out {arguments}"))
     }
 
     /// The lines of `out/results-summary.jsonl`.
@@ -99,16 +96,14 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 
 /// The number of processes that have `MARK=<mark>` in their environment.
 pub fn marked(mark: &str) -> usize {
-    let (pair, all) = (
-        format!("MARK={mark}"),
-        Path::new("/proc").read_dir().unwrap().flatten(),
-    );
-    let environments = all.filter_map(|entry| std::fs::read(entry.path().join("environ")).ok());
-    environments
-        .filter(|bytes| {
-            bytes
-                .split(|&byte| byte == 0)
-                .any(|found| found == pair.as_bytes())
-        })
-        .count()
+    let wanted = format!("MARK={mark}");
+    let mut count = 0;
+    for process in std::fs::read_dir("/proc").unwrap().flatten() {
+        let environment = std::fs::read(process.path().join("environ")).unwrap_or_default();
+        let mut variables = environment.split(|&byte| byte == 0);
+        if variables.any(|variable| variable == wanted.as_bytes()) {
+            count += 1;
+        }
+    }
+    count
 }

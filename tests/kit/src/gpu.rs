@@ -1,6 +1,7 @@
-//! The vendors' headers and compilers, and the stand-in that is built on them. `scripts/install-test-tools.sh` fetches them.
+//! The vendors' headers and compilers, and the stand-in that is built on them.
+//! `scripts/install-test-tools.sh` fetches them.
 
-use crate::{in_repository, skipped};
+use crate::{in_repository, skipped, succeed};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -8,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 /// The names under which the programs look for the stand-in's parts.
-const NAMES: [&str; 9] = [
+const LIBRARY_NAMES: [&str; 9] = [
     "libnccl.so.2",
     "librccl.so.1",
     "libnvidia-ml.so",
@@ -23,11 +24,12 @@ const NAMES: [&str; 9] = [
 /// A part of the test tools, or `None` after saying that it is missing.
 pub fn tool(part: &str) -> Option<PathBuf> {
     let path = in_repository("target/test-tools").join(part);
-    let advice = "run scripts/install-test-tools.sh with pip and micromamba on the path";
-    path.exists()
-        .then_some(path)
-        .ok_or_else(|| skipped(&format!("{part}: {advice}")))
-        .ok()
+    if !path.exists() {
+        let advice = "run scripts/install-test-tools.sh with pip and micromamba on the path";
+        skipped(&format!("{part}: {advice}"));
+        return None;
+    }
+    Some(path)
 }
 
 fn compiler() -> Option<Command> {
@@ -46,19 +48,24 @@ fn compiler() -> Option<Command> {
     Some(command)
 }
 
-/// A C++ assertion that a function returns a 32-bit status and takes parameters like these Rust types.
-pub fn signature(function: &str, types: &[&str]) -> String {
-    let kind = |name: &&str| match *name {
+/// The letter that `takes` has for a Rust type: an integer's size in bytes, `s` for a struct, or
+/// `p` for a pointer.
+fn type_letter(rust_type: &str) -> char {
+    match rust_type {
         "i32" | "u32" => '4',
         "i64" | "u64" | "usize" => '8',
         "UniqueId" => 's',
-        pointer if pointer.starts_with('*') || pointer == "Handle" => 'p',
+        "Handle" => 'p',
+        pointer if pointer.starts_with('*') => 'p',
         other => panic!("{other} is not a known type"),
-    };
-    format!(
-        "static_assert(takes({function}, \"{}\"), \"{function}\");\n",
-        types.iter().map(kind).collect::<String>()
-    )
+    }
+}
+
+/// A C++ assertion that a function returns a 32-bit status and takes parameters like these Rust
+/// types.
+pub fn signature(function: &str, types: &[&str]) -> String {
+    let letters: String = types.iter().map(|name| type_letter(name)).collect();
+    format!("static_assert(takes({function}, \"{letters}\"), \"{function}\");\n")
 }
 
 /// Compiles assertions against a vendor's header.
@@ -66,7 +73,8 @@ pub fn check_header(header: &str, assertions: &str) {
     const TAKES: &str = "
         #include <cstddef>
         #include <type_traits>
-        template <class T> constexpr char kind = std::is_pointer_v<T> ? 'p' : std::is_class_v<T> ? 's' : '0' + sizeof(T);
+        template <class T> constexpr char kind =
+            std::is_pointer_v<T> ? 'p' : std::is_class_v<T> ? 's' : '0' + sizeof(T);
         template <class R, class... P> constexpr bool takes(R (*)(P...), const char *kinds) {
             return sizeof(R) == 4 && ((kind<P> == *kinds++) && ...) && !*kinds;
         }";
@@ -86,7 +94,8 @@ pub fn check_header(header: &str, assertions: &str) {
     assert!(child.wait().unwrap().success(), "{header} disagrees");
 }
 
-/// The environment in which a program finds two of the stand-in's GPUs, for the back end `cuda` or `hip`.
+/// The environment in which a program finds two of the stand-in's GPUs, for the back end `cuda` or
+/// `hip`.
 pub fn stand_in(back_end: &str) -> Option<[(&'static str, String); 3]> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
     let folder = FOLDER.get_or_init(build).as_ref()?.to_str().unwrap();
@@ -104,83 +113,84 @@ pub fn stand_in(back_end: &str) -> Option<[(&'static str, String); 3]> {
 
 /// Builds the stand-in, once for each state of its source.
 fn build() -> Option<PathBuf> {
-    let (source, mut hasher) = (
-        in_repository("tests/stand-in").canonicalize().unwrap(),
-        DefaultHasher::new(),
-    );
-    let mut files = Vec::from_iter(
-        source
-            .read_dir()
-            .unwrap()
-            .map(|entry| entry.unwrap().path())
-            .filter(|path| path.is_file()),
-    );
-    files.sort();
-    (
-        &source,
-        std::env::var_os("ROCM_PATH"),
-        Vec::from_iter(files.iter().map(|file| std::fs::read(file).unwrap())),
-    )
-        .hash(&mut hasher);
-    let folder = tool("cuda")?
-        .canonicalize()
-        .unwrap()
-        .with_file_name(format!("stand-in-{:x}", hasher.finish()));
+    let source = in_repository("tests/stand-in").canonicalize().unwrap();
+    let files = files_in(&source);
+    let name = format!("stand-in-{:x}", fingerprint(&source, &files));
+    let folder = tool("cuda")?.canonicalize().unwrap().with_file_name(name);
     if !folder.join("stand-in.so").exists() {
-        std::fs::create_dir_all(&folder).unwrap();
-        let compile = || {
-            let mut command = compiler().unwrap();
-            command
-                .args([
-                    "-O2",
-                    "-march=native",
-                    "-fopenmp-simd",
-                    "-fPIC",
-                    "-Wall",
-                    "-Werror",
-                ])
-                .current_dir(&folder);
-            command.args([
-                format!("-DSTAND_IN_FOLDER={source:?}"),
-                format!("-DKERNEL_CACHE={folder:?}"),
-            ]);
-            command
-        };
-        assert!(
-            compile()
-                .args(["-DAMD", "-c", "-o", "amd.o"])
-                .arg(source.join("blas.cpp"))
-                .status()
-                .unwrap()
-                .success()
-        );
-        files.retain(|file| file.extension().is_some_and(|extension| extension == "cpp"));
-        assert!(
-            compile()
-                .args(["-shared", "-o", "new.so", "amd.o"])
-                .args(&files)
-                .status()
-                .unwrap()
-                .success()
-        );
-        NAMES
-            .iter()
-            .for_each(|name| drop(std::os::unix::fs::symlink("stand-in.so", folder.join(name))));
-        std::fs::rename(folder.join("new.so"), folder.join("stand-in.so")).unwrap();
+        compile_stand_in(&source, &files, &folder);
     }
     Some(folder)
 }
 
-/// Runs `work` where NVRTC and hipRTC can be found: in a new process, which runs the test of this name again.
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().unwrap();
+    let paths = entries.map(|entry| entry.unwrap().path());
+    let mut files: Vec<PathBuf> = paths.filter(|path| path.is_file()).collect();
+    files.sort();
+    files
+}
+
+/// A hash of all that the stand-in's build depends on.
+fn fingerprint(source: &Path, files: &[PathBuf]) -> u64 {
+    let texts: Vec<Vec<u8>> = files
+        .iter()
+        .map(|file| std::fs::read(file).unwrap())
+        .collect();
+    let mut hasher = DefaultHasher::new();
+    source.hash(&mut hasher);
+    std::env::var_os("ROCM_PATH").hash(&mut hasher);
+    texts.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn stand_in_compiler(source: &Path, folder: &Path) -> Command {
+    let mut command = compiler().unwrap();
+    command
+        .args(["-O2", "-march=native", "-fopenmp-simd", "-fPIC"])
+        .args(["-Wall", "-Werror"])
+        .arg(format!("-DSTAND_IN_FOLDER={source:?}"))
+        .arg(format!("-DKERNEL_CACHE={folder:?}"))
+        .current_dir(folder);
+    command
+}
+
+fn compile_stand_in(source: &Path, files: &[PathBuf], folder: &Path) {
+    std::fs::create_dir_all(folder).unwrap();
+    // The BLAS library is compiled twice, once for each vendor.
+    let mut amd_blas = stand_in_compiler(source, folder);
+    amd_blas.args(["-DAMD", "-c", "-o", "amd.o"]);
+    succeed(amd_blas.arg(source.join("blas.cpp")));
+
+    let mut library = stand_in_compiler(source, folder);
+    library.args(["-shared", "-o", "new.so", "amd.o"]);
+    for file in files {
+        if file.extension().is_some_and(|extension| extension == "cpp") {
+            library.arg(file);
+        }
+    }
+    succeed(&mut library);
+    for name in LIBRARY_NAMES {
+        // A build that was cut short may have made the link already.
+        let _ = std::os::unix::fs::symlink("stand-in.so", folder.join(name));
+    }
+    // The library gets its name last, because that marks the build as whole.
+    std::fs::rename(folder.join("new.so"), folder.join("stand-in.so")).unwrap();
+}
+
+/// Runs `work` where NVRTC and hipRTC can be found: in a new process, which runs the test of this
+/// name again.
 pub fn with_real_compilers(test: &str, work: impl FnOnce()) {
     if std::env::var_os("WITH_REAL_COMPILERS").is_some() {
-        return work();
+        work();
+        return;
     }
     let (Some(cuda), Some(rocm)) = (tool("cuda"), tool("rocm")) else {
         return;
     };
     let mut command = Command::new(std::env::current_exe().unwrap());
-    // NVRTC is found off the loader's path, as in a toolkit's folder. ROCm's libraries need their own C++ library.
+    // NVRTC is found off the loader's path, as in a toolkit's folder. ROCm's libraries need their
+    // own C++ library.
     command
         .env("CUDA_HOME", cuda)
         .env("LD_LIBRARY_PATH", rocm.join("lib"))

@@ -5,6 +5,7 @@
 pub mod cluster;
 pub mod driver;
 pub mod gpu;
+pub mod node;
 
 use record::Record;
 use std::io::Write;
@@ -16,12 +17,29 @@ use tempfile::TempDir;
 /// Two leaves of four hosts, `n1` to `n8`.
 pub const TREE: &str = include_str!("../../../getranks/examples/tree.conf");
 
+/// With these Open MPI runs as root, starts more ranks than there are cores, and ends a job at
+/// once.
+const OPEN_MPI_SETTINGS: [(&str, &str); 5] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
+];
+
 /// Jobs take turns, so that one's spinning ranks do not starve another's.
 static TURN: Mutex<()> = Mutex::new(());
 
 /// Says that a test did not run, in a way that the test runner does not hide.
 pub fn skipped(what: &str) {
     let _ = writeln!(std::io::stderr(), "SKIPPED {what}");
+}
+
+/// Runs a command that must succeed.
+#[track_caller]
+pub fn succeed(command: &mut Command) {
+    let status = command.status().unwrap();
+    assert!(status.success(), "{command:?} failed with {status}");
 }
 
 /// An empty folder that is removed when dropped.
@@ -31,23 +49,33 @@ pub fn folder() -> TempDir {
 
 /// Another package's program, which `cargo test --workspace` has built.
 pub fn program(name: &str) -> PathBuf {
-    let path = std::env::current_exe()
-        .unwrap()
-        .ancestors()
-        .nth(2)
-        .unwrap()
-        .join(name);
+    // A test is in the folder `deps`, which is beside the programs.
+    let test = std::env::current_exe().unwrap();
+    let deps = test.parent().unwrap();
+    let path = deps.parent().unwrap().join(name);
     assert!(path.exists(), "{name} is not built: test with --workspace");
     path
 }
 
 /// A path under `SHAKEDOWN_CORPUS`. Without that, says that the test was skipped.
 pub fn in_corpus(path: &str) -> Option<PathBuf> {
-    let corpus = std::env::var_os("SHAKEDOWN_CORPUS").map(|corpus| Path::new(&corpus).join(path));
-    if corpus.is_none() {
+    let Some(corpus) = std::env::var_os("SHAKEDOWN_CORPUS") else {
         skipped(&format!("{path}: SHAKEDOWN_CORPUS is not set"));
-    }
-    corpus
+        return None;
+    };
+    Some(Path::new(&corpus).join(path))
+}
+
+/// Builds `tests/faults.c` in a folder, and gives the library's path.
+pub fn fault_library(folder: &Path) -> PathBuf {
+    let library = folder.join("faults.so");
+    let mut compiler = Command::new(std::env::var("MPICC").unwrap_or("mpicc".into()));
+    compiler
+        .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-o"])
+        .arg(&library)
+        .arg(in_repository("tests/faults.c"));
+    succeed(&mut compiler);
+    library
 }
 
 /// A path in the repository.
@@ -60,6 +88,7 @@ pub fn in_repository(path: &str) -> PathBuf {
 /// A job, with a folder of its own to run in.
 pub struct Job {
     program: String,
+    /// For each rank, the name that it takes as its host's, if it is given one.
     hosts: Vec<Option<String>>,
     arguments: Vec<String>,
     environment: Vec<String>,
@@ -67,15 +96,14 @@ pub struct Job {
 }
 
 impl Job {
-    /// `ranks` ranks on this machine.
+    /// A job of so many ranks on this machine.
     pub fn new(program: &str, ranks: usize) -> Self {
-        let (program, folder) = (program.to_owned(), folder());
         Self {
-            program,
+            program: program.to_owned(),
             hosts: vec![None; ranks],
             arguments: Vec::new(),
             environment: Vec::new(),
-            folder,
+            folder: folder(),
         }
     }
 
@@ -96,24 +124,24 @@ impl Job {
 
     /// Sets a variable for every rank. A second `LD_PRELOAD` adds to the first.
     pub fn env(mut self, name: &str, value: &str) -> Self {
-        match self
-            .environment
-            .iter_mut()
-            .find(|setting| name == "LD_PRELOAD" && setting.starts_with("LD_PRELOAD="))
-        {
-            Some(setting) => *setting += &format!(":{value}"),
-            None => self.environment.push(format!("{name}={value}")),
+        if name == "LD_PRELOAD" {
+            for setting in &mut self.environment {
+                if setting.starts_with("LD_PRELOAD=") {
+                    *setting += &format!(":{value}");
+                    return self;
+                }
+            }
         }
+        self.environment.push(format!("{name}={value}"));
         self
     }
 
     /// Gives each host two of the stand-in's GPUs; `None` when the stand-in cannot be built.
-    pub fn on_stand_in(self, back_end: &str) -> Option<Self> {
-        Some(
-            gpu::stand_in(back_end)?
-                .iter()
-                .fold(self, |job, (name, value)| job.env(name, value)),
-        )
+    pub fn on_stand_in(mut self, back_end: &str) -> Option<Self> {
+        for (name, value) in gpu::stand_in(back_end)? {
+            self = self.env(name, &value);
+        }
+        Some(self)
     }
 
     /// Writes a file in the job's folder.
@@ -130,13 +158,7 @@ impl Job {
 
     /// Injects one of the faults of `tests/faults.c` through MPI's profiling interface.
     pub fn fault(self, fault: &str) -> Self {
-        let library = self.folder.path().join("faults.so");
-        let mut compiler = Command::new(std::env::var("MPICC").unwrap_or("mpicc".into()));
-        compiler
-            .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-o"])
-            .arg(&library)
-            .arg(in_repository("tests/faults.c"));
-        assert!(compiler.status().unwrap().success());
+        let library = fault_library(self.folder.path());
         self.env("LD_PRELOAD", library.to_str().unwrap())
             .env("FAULT", fault)
     }
@@ -146,30 +168,22 @@ impl Job {
         if !self.arguments.iter().any(|argument| argument == "--json") {
             self = self.args("--json record.json");
         }
+        let mpirun = std::env::var("MPIRUN").unwrap_or("mpirun".into());
         let mut command = Command::new("timeout");
-        command.args([
-            "--kill-after=10",
-            "120",
-            &std::env::var("MPIRUN").unwrap_or("mpirun".into()),
-        ]);
+        command.args(["--kill-after=10", "120", &mpirun]);
+        // Each rank is an application of its own, so that it can have its own variables.
         for (rank, host) in self.hosts.iter().enumerate() {
-            command
-                .args((rank > 0).then_some(":"))
-                .args(["-n", "1", "env"])
-                .args(&self.environment);
-            command.args(host.iter().map(|host| format!("SHAKEDOWN_HOST={host}")));
+            if rank > 0 {
+                command.arg(":");
+            }
+            command.args(["-n", "1", "env"]).args(&self.environment);
+            if let Some(host) = host {
+                command.arg(format!("SHAKEDOWN_HOST={host}"));
+            }
             command.arg(&self.program).args(&self.arguments);
         }
-        command.envs([
-            ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-            ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-        ]);
-        command.envs([
-            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
-            ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
-        ]);
         command
-            .env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe")
+            .envs(OPEN_MPI_SETTINGS)
             .env_remove("SHAKEDOWN_PLACEMENT");
         Outcome::of(&mut command, self.folder.path())
     }
@@ -184,7 +198,7 @@ pub struct Outcome {
     pub stdout: String,
     /// Its messages, and the launcher's.
     pub stderr: String,
-    /// `record.json`, if it wrote one.
+    /// Its `record.json`, if it wrote one.
     pub record: Option<Record>,
 }
 
@@ -197,14 +211,17 @@ impl Outcome {
             .stdin(Stdio::null())
             .output()
             .unwrap();
-        let record = Some(folder.join("record.json")).filter(|path| path.exists());
-        let [stdout, stderr] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let record_file = folder.join("record.json");
+        let record = if record_file.exists() {
+            Some(record::read(&record_file).unwrap())
+        } else {
+            None
+        };
         Self {
             status: output.status.code().unwrap_or(-1),
-            stdout,
-            stderr,
-            record: record.map(|path| record::read(&path).unwrap()),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+            record,
         }
     }
 
@@ -233,14 +250,10 @@ impl Outcome {
     /// Asserts exit status 2, no figures, and this message exactly once.
     #[track_caller]
     pub fn assert_refused(&self, message: &str) {
-        assert_eq!(
-            (self.status, self.stderr.matches(message).count()),
-            (2, 1),
-            "{message}: {self:#?}"
-        );
-        assert!(
-            self.record.is_none() && self.lines().is_empty(),
-            "{self:#?}"
-        );
+        assert_eq!(self.status, 2, "{message}: {self:#?}");
+        let count = self.stderr.matches(message).count();
+        assert_eq!(count, 1, "{message}: {self:#?}");
+        assert!(self.record.is_none(), "{self:#?}");
+        assert!(self.lines().is_empty(), "{self:#?}");
     }
 }

@@ -2,7 +2,7 @@
 
 use testkit::Outcome;
 use testkit::cluster::Cluster;
-use testkit::driver::Desk;
+use testkit::driver::WorkDir;
 
 const HOSTS: &str = "n1 n5 n2 n6 n3 n7 n4 n8";
 
@@ -17,24 +17,13 @@ fn suspects(outcome: &Outcome) -> String {
     names.join(", ")
 }
 
-fn limit(cluster: &Cluster, limits: &str) {
-    assert!(
-        cluster
-            .command("limit")
-            .args(limits.split(' '))
-            .status()
-            .unwrap()
-            .success()
-    );
-}
-
 #[test]
 fn linkscan_names_exactly_the_limited_hosts() {
     let Some(cluster) = Cluster::up("hosts=200mbit") else {
         return;
     };
     assert_eq!(suspects(&cluster.run(HOSTS, "linkscan", "")), "");
-    limit(&cluster, "n1=50mbit n6-out=50mbit uplink=100mbit");
+    cluster.change("limit n1=50mbit n6-out=50mbit uplink=100mbit");
     let outcome = cluster.run(HOSTS, "linkscan", "--topology tree.conf --sizes 512K");
     assert_eq!(suspects(&outcome), "host n1, host n6", "{outcome:?}");
     assert!(
@@ -50,22 +39,22 @@ fn a_narrow_uplink_is_no_fault_and_shows_the_switches() {
     let Some(cluster) = Cluster::up("hosts=200mbit uplink=100mbit") else {
         return;
     };
-    let desk = Desk::new("");
+    let dir = WorkDir::new("");
     let inferred = cluster.run(
         HOSTS,
         "linkscan",
         &format!(
             "--sizes 512K --infer-topology {}",
-            desk.path("found.conf").display()
+            dir.path("found.conf").display()
         ),
     );
     assert_eq!(suspects(&inferred), "", "{inferred:?}");
     assert!(
-        desk.read("found.conf")
+        dir.read("found.conf")
             .contains("SwitchName=group1 Nodes=n[1-4]\nSwitchName=group2 Nodes=n[5-8]\n")
     );
 
-    desk.write(
+    dir.write(
         "wrong.conf",
         "SwitchName=a Nodes=n[1,2,4,6]\nSwitchName=b Nodes=n[3,5,7,8]\nSwitchName=top Switches=a,b\n",
     );
@@ -74,7 +63,7 @@ fn a_narrow_uplink_is_no_fault_and_shows_the_switches() {
         "linkscan",
         &format!(
             "--sizes 512K --topology {}",
-            desk.path("wrong.conf").display()
+            dir.path("wrong.conf").display()
         ),
     );
     assert_eq!(
@@ -111,13 +100,13 @@ fn a_run_ends_by_naming_the_host_and_gives_gpcnets_metrics() {
     let Some(cluster) = Cluster::up("hosts=200mbit n3=50mbit") else {
         return;
     };
-    let desk = Desk::new(
+    let dir = WorkDir::new(
         "linkscan: {parameters: {sizes: 512K}}
          gpcnet-network-test: {parameters: {iterations: 1, warmup: 0}}
          gpcnet-network-load-test: {parameters: {iterations: 1, warmup: 0}}",
     );
     let mut command = cluster.command("inside");
-    let outcome = desk.finish(
+    let outcome = dir.finish(
         command
             .arg(testkit::program("shakedown"))
             .args("run -c config.yaml -l n[1-4] --output-dir out".split(' ')),
@@ -128,7 +117,38 @@ fn a_run_ends_by_naming_the_host_and_gives_gpcnets_metrics() {
             .ends_with("% of peer bandwidth\nsbatch --exclude=n3\n"),
         "{outcome:?}"
     );
-    let line = &desk.summary()[0];
+    // The suspect is no failure of the other nodes, and the scan's figures stand.
+    let lines = dir.summary();
+    let codes: Vec<_> = lines
+        .iter()
+        .map(|line| line["linkscan/return_code"].as_i64().unwrap())
+        .collect();
+    assert_eq!(codes, [0, 0, 1, 0]);
+    assert!(
+        lines[0].contains_key("linkscan/all_pairs_size524288_bandwidth"),
+        "{lines:?}"
+    );
+    assert!(!outcome.stdout.contains("FAILED"), "{outcome:?}");
+
+    // The summary and the folder give the same suspect, and a limit on the scan fails.
+    for data in ["out", "out/results-summary.jsonl"] {
+        let diagnosis = dir.finish(&mut dir.command(&format!("result diagnosis -d {data}")));
+        assert!(
+            outcome.stdout.ends_with(diagnosis.printed(0)),
+            "{diagnosis:?}"
+        );
+    }
+    dir.write(
+        "limits.toml",
+        "[[limit]]\nbenchmark = \"linkscan\"\nmetric = \"bandwidth\"\nmin = 0\n",
+    );
+    let judged = dir.finish(&mut dir.command("report out --accept limits.toml"));
+    assert!(
+        judged.printed(1).starts_with("Acceptance failed"),
+        "{judged:?}"
+    );
+
+    let line = &lines[0];
     for metric in [
         "test/rr_get_lat_avg",
         "test/multiple_alltoall_bw_99%",

@@ -1,8 +1,13 @@
 //! `shakedown run` over a real sshd, and under a real Slurm.
 
-use std::process::Stdio;
+use record::folder::Journal;
+use std::process::{Command, Stdio};
 use testkit::cluster::{Cluster, can, with_slurm};
-use testkit::driver::{Desk, eventually, marked};
+use testkit::driver::{WorkDir, eventually, marked};
+use testkit::{Outcome, succeed};
+
+/// What `return_codes` gives for a node that has none.
+const NO_CODE: i64 = -1;
 
 const SUITE: &str = "
     cpu-stream: {parameters: {size: 1, num_loops: 1}}
@@ -11,12 +16,13 @@ const SUITE: &str = "
     sparkler: {modes: [{name: mpi, node_num: 1}], parameters: {num_vector: 50, num_field: 100, device: host}}
     bisection: {modes: [{name: mpi, pattern: {type: pair-wise}}], parameters: {iterations: 2}}";
 
-fn assert_each_node_has_its_figures(desk: &Desk) {
-    let lines = desk.summary();
-    assert_eq!(
-        Vec::from_iter(lines.iter().map(|line| line["node"].as_str().unwrap())),
-        ["n1", "n2", "n3", "n4"]
-    );
+fn assert_each_node_has_its_figures(dir: &WorkDir) {
+    let lines = dir.summary();
+    let nodes: Vec<&str> = lines
+        .iter()
+        .map(|line| line["node"].as_str().unwrap())
+        .collect();
+    assert_eq!(nodes, ["n1", "n2", "n3", "n4"]);
     for line in &lines {
         for start in [
             "cpu-stream/triad_throughput",
@@ -29,152 +35,117 @@ fn assert_each_node_has_its_figures(desk: &Desk) {
                 "{start} {line:?}"
             );
         }
-        assert!(line["pingpong/return_code"] == 0 && line["bisection/return_code"] == 0);
+        assert_eq!(line["pingpong/return_code"], 0);
+        assert_eq!(line["bisection/return_code"], 0);
     }
-    assert_eq!(
-        lines
-            .iter()
-            .flat_map(|line| line.keys())
-            .filter(|key| key.starts_with("bisection/bidi"))
-            .count(),
-        6
-    );
+    // Four nodes make six pairs.
+    let names = lines.iter().flat_map(|line| line.keys());
+    let of_pairs = names.filter(|name| name.starts_with("bisection/bidi"));
+    assert_eq!(of_pairs.count(), 6);
+}
+
+/// Starts sshd on each host that has none, with the folder of the programs hidden from it.
+fn start_sshd(cluster: &Cluster) {
+    succeed(cluster.command("sshd").arg(testkit::program("")));
 }
 
 /// Hosts that share no temporary folder, and do not have the programs.
 fn with_sshd() -> Option<Cluster> {
-    let cluster =
-        Cluster::up("").filter(|_| can("test -x /usr/sbin/sshd", "ssh: it needs sshd"))?;
-    assert!(
-        cluster
-            .command("sshd")
-            .arg(testkit::program(""))
-            .status()
-            .unwrap()
-            .success()
-    );
+    let cluster = Cluster::up("")?;
+    if !can("test -x /usr/sbin/sshd", "ssh: it needs sshd") {
+        return None;
+    }
+    start_sshd(&cluster);
     Some(cluster)
 }
 
-fn driver(cluster: &Cluster, desk: &Desk, arguments: &str) -> std::process::Command {
+/// `shakedown run` on the cluster's login node.
+fn driver(cluster: &Cluster, dir: &WorkDir, arguments: &str) -> Command {
     let mut command = cluster.command("inside");
-    command.arg(testkit::program("shakedown")).args([
-        "run",
-        "-c",
-        "config.yaml",
-        "--output-dir",
-        "out",
-    ]);
     command
+        .arg(testkit::program("shakedown"))
+        .args(["run", "-c", "config.yaml", "--output-dir", "out"])
         .args(arguments.split(' '))
-        .current_dir(desk.path(""));
+        .current_dir(dir.path(""));
     command
+}
+
+fn ssh(cluster: &Cluster, dir: &WorkDir, host: &str, script: &str) -> Outcome {
+    dir.finish(cluster.command("inside").args(["ssh", host, script]))
+}
+
+/// A benchmark's return code on each node.
+fn return_codes(dir: &WorkDir, benchmark: &str) -> Vec<i64> {
+    let mut codes = Vec::new();
+    for line in dir.summary() {
+        match line.get(&format!("{benchmark}/return_code")) {
+            Some(code) => codes.push(code.as_i64().unwrap()),
+            None => codes.push(NO_CODE),
+        }
+    }
+    codes
 }
 
 #[test]
 fn a_suite_runs_over_ssh_with_no_shared_files() {
     let Some(cluster) = with_sshd() else { return };
-    let desk = Desk::new(&format!(
+    let dir = WorkDir::new(&format!(
         "{SUITE}\ntcp-connectivity: {{parameters: {{count: 2}}}}"
     ));
-    desk.write("tree.conf", testkit::TREE);
-    let outcome = desk.finish(&mut driver(
-        &cluster,
-        &desk,
-        "-l n[1-4] --topology tree.conf -C superbench.monitor.enable=yes",
-    ));
-    assert!(
-        !outcome.printed(0).contains("SKIPPED") && outcome.stderr.contains("it is copied to"),
-        "{outcome:?}"
-    );
-    assert_each_node_has_its_figures(&desk);
-    assert_eq!(desk.summary()[3]["tcp-connectivity/n1_success_rate"], 100.0);
-    assert_eq!(
-        record::read(&desk.path("out/nodes/n1/pingpong/run0-rank0.json"))
-            .unwrap()
-            .topology
-            .details["switches"],
-        3
-    );
-    assert_eq!(
-        desk.finish(
-            cluster
-                .command("inside")
-                .args(["ssh", "n2", "ls /tmp | grep -c shakedown"])
-        )
-        .stdout,
-        "0\n"
-    );
+    dir.write("tree.conf", testkit::TREE);
+    let arguments = "-l n[1-4] --topology tree.conf -C superbench.monitor.enable=yes";
+    let outcome = dir.finish(&mut driver(&cluster, &dir, arguments));
+    assert!(!outcome.printed(0).contains("SKIPPED"), "{outcome:?}");
+    assert!(outcome.stderr.contains("it is copied to"), "{outcome:?}");
+    assert_each_node_has_its_figures(&dir);
+    assert_eq!(dir.summary()[3]["tcp-connectivity/n1_success_rate"], 100.0);
+    let record = record::read(&dir.path("out/nodes/n1/pingpong/run0-rank0.json")).unwrap();
+    assert_eq!(record.topology.details["switches"], 3);
+    let left_over = ssh(&cluster, &dir, "n2", "ls /tmp | grep -c shakedown");
+    assert_eq!(left_over.stdout, "0\n");
 }
 
 #[test]
 fn losing_a_node_loses_nothing_from_the_others() {
     let Some(cluster) = with_sshd() else { return };
     let mark = format!("fleet-{}", std::process::id());
-    let desk = Desk::new(&format!(
+    let dir = WorkDir::new(&format!(
         "tcp-connectivity:before: {{parameters: {{count: 1}}}}
          tcp-connectivity:during: {{parameters: {{count: 1}}, modes: [{{prefix: '[ $HOSTNAME != n2 ] || [ -e /tmp/back ] || MARK={mark}-a sleep 600;'}}]}}
          pingpong:during: {{modes: [{{name: mpi, env: {{MARK: {mark}-b}}}}], parameters: {{sizes: 0, iterations: 10000000000}}, timeout: 10}}
          pingpong:after: {{modes: [{{name: mpi}}], parameters: {{sizes: 0, iterations: 5}}}}"
     ));
-    let mut running = driver(&cluster, &desk, "-l n[1-4]")
+    let mut running = driver(&cluster, &dir, "-l n[1-4]")
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    for (stage, processes, host) in [("a", 1, "n2"), ("b", 4, "n4")] {
-        eventually(|| marked(&format!("{mark}-{stage}")) >= processes);
-        assert!(
-            cluster
-                .command("kill")
-                .arg(host)
-                .status()
-                .unwrap()
-                .success()
-        );
-    }
-    assert_eq!(
-        (running.wait().unwrap().code(), marked(&format!("{mark}-b"))),
-        (Some(1), 0)
-    );
-    let codes = |name: &str| {
-        Vec::from_iter(desk.summary().iter().map(|line| {
-            line.get(&format!("{name}/return_code"))
-                .map_or(-1, |code| code.as_i64().unwrap())
-        }))
-    };
+    // n2 dies while it alone still runs a benchmark, and n4 in the middle of an MPI job.
+    eventually(|| marked(&format!("{mark}-a")) >= 1);
+    succeed(cluster.command("kill").arg("n2"));
+    eventually(|| marked(&format!("{mark}-b")) >= 4);
+    succeed(cluster.command("kill").arg("n4"));
+    assert_eq!(running.wait().unwrap().code(), Some(1));
+    assert_eq!(marked(&format!("{mark}-b")), 0);
+
+    let codes = |benchmark| return_codes(&dir, benchmark);
     assert_eq!(codes("tcp-connectivity:before"), [0, 0, 0, 0]);
     assert_eq!(codes("tcp-connectivity:during"), [0, 255, 0, 0]);
-    assert_eq!(codes("pingpong:during"), [-1, 255, -1, 255]);
+    // That job was run again on the other two, until its own timeout.
+    assert_eq!(codes("pingpong:during"), [124, 255, 124, 255]);
     assert_eq!(codes("pingpong:after"), [0, 255, 0, 255]);
 
-    let first = desk.summary().remove(0);
-    assert!(
-        cluster
-            .command("sshd")
-            .arg(testkit::program(""))
-            .status()
-            .unwrap()
-            .success()
-    );
-    desk.finish(
-        cluster
-            .command("inside")
-            .args(["ssh", "n2", "touch /tmp/back"]),
-    )
-    .printed(0);
-    desk.finish(&mut driver(&cluster, &desk, "--resume"))
+    let first = dir.summary().remove(0);
+    start_sshd(&cluster);
+    ssh(&cluster, &dir, "n2", "touch /tmp/back").printed(0);
+    dir.finish(&mut driver(&cluster, &dir, "--resume"))
         .printed(1);
+    assert_eq!(codes("tcp-connectivity:during"), [0; 4]);
+    assert_eq!(codes("pingpong:during"), [124; 4]);
+    assert_eq!(codes("pingpong:after"), [0; 4]);
+    // What had finished was not run again.
     assert_eq!(
-        [
-            codes("tcp-connectivity:during"),
-            codes("pingpong:during"),
-            codes("pingpong:after")
-        ],
-        [[0; 4], [124; 4], [0; 4]]
-    );
-    assert_eq!(
-        desk.summary()[0]["tcp-connectivity:during/n1_time_avg"],
+        dir.summary()[0]["tcp-connectivity:during/n1_time_avg"],
         first["tcp-connectivity:during/n1_time_avg"]
     );
     assert_eq!(marked(&format!("{mark}-b")), 0);
@@ -182,40 +153,30 @@ fn losing_a_node_loses_nothing_from_the_others() {
 
 #[test]
 fn a_suite_runs_in_a_slurm_allocation() {
-    let desk = Desk::new(SUITE);
+    let dir = WorkDir::new(SUITE);
     // `sbatch --wait` would sleep for up to 32 s past the job's end.
     let script = r#"
         sbatch --nodes 4 --exclusive --output log --wrap "$SHAKEDOWN_BIN/shakedown run -c config.yaml --output-dir out -C superbench.monitor.enable=yes"
         while [[ $(squeue --noheader) ]]; do sleep 0.5; done
         [[ $(squeue --noheader --states all --format %T) == COMPLETED ]] || { cat log; false; }"#;
-    let Some(outcome) = with_slurm(script, &desk.path("")) else {
+    let Some(outcome) = with_slurm(script, &dir.path("")) else {
         return;
     };
     outcome.printed(0);
-    assert_each_node_has_its_figures(&desk);
-    let record = record::read(&desk.path("out/nodes/n1/pingpong/run0-rank0.json")).unwrap();
-    assert_eq!(
-        [
-            record.job.launcher.as_str(),
-            &record.results[0].hosts.join(" ")
-        ],
-        ["srun", "n1 n3"]
-    );
-    // The nodes share no temporary folder on a real cluster, so rank 0 must be on the node that keeps its record.
-    for entry in suite::folder::read_journal(&desk.path("out"))
-        .unwrap()
-        .into_values()
-    {
-        for kept in entry
-            .records
-            .iter()
-            .filter(|_| entry.benchmark == "bisection")
-        {
-            let first = record::read(&desk.path("out").join(&kept.file))
-                .unwrap()
-                .job
-                .hosts
-                .remove(0);
+    assert_each_node_has_its_figures(&dir);
+    let record = record::read(&dir.path("out/nodes/n1/pingpong/run0-rank0.json")).unwrap();
+    assert_eq!(record.job.launcher, "srun");
+    assert_eq!(record.results[0].hosts, ["n1", "n3"]);
+    // The nodes share no temporary folder on a real cluster, so rank 0 must be on the node that
+    // keeps its record.
+    for entry in Journal::read(&dir.path("out")).unwrap().entries() {
+        let entry = entry.unwrap();
+        if entry.benchmark != "bisection" {
+            continue;
+        }
+        for kept in &entry.records {
+            let record = record::read(&dir.path("out").join(&kept.file)).unwrap();
+            let first = &record.job.hosts[0];
             assert!(kept.file.starts_with(format!("nodes/{first}")), "{kept:?}");
         }
     }

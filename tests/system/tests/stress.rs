@@ -1,57 +1,75 @@
 //! Every MPI program, with a rank that dies or freezes, and with odd numbers of ranks.
 
 use testkit::Job;
-use testkit::driver::marked;
+use testkit::driver::{eventually, marked};
 
 const KILL: &str = "9";
 const STOP: &str = "19";
+/// The status with which `timeout` says that it had to end the job.
+const TIMED_OUT: i32 = 124;
 
-/// Each program, and its arguments.
-fn programs() -> impl Iterator<Item = (String, &'static str)> {
-    let network = [
-        "pingpong",
-        "mmps",
-        "aggregate",
-        "bisection",
-        "collectives",
-        "congestion",
-    ];
-    let others = [
-        ("linkscan", "--time 0.2"),
-        ("congestion", "--load"),
-        ("sparkler", "--num_vector 40 --num_field 70 --device host"),
-    ];
-    let all = network.into_iter().map(|name| (name, "")).chain(others);
-    all.map(|(name, arguments)| (testkit::program(name).display().to_string(), arguments))
+struct Program {
+    name: &'static str,
+    arguments: &'static str,
+    /// The one of four ranks that freezes. The rank as far from the other end is the one that dies.
+    frozen_rank: usize,
+}
+
+const PROGRAMS: [Program; 9] = [
+    Program::new("pingpong", "", 0),
+    Program::new("mmps", "", 3),
+    Program::new("aggregate", "", 1),
+    Program::new("bisection", "", 0),
+    Program::new("collectives", "", 2),
+    Program::new("congestion", "", 1),
+    Program::new("linkscan", "--time 0.2", 0),
+    Program::new("congestion", "--load", 3),
+    Program::new(
+        "sparkler",
+        "--num_vector 40 --num_field 70 --device host",
+        0,
+    ),
+];
+
+impl Program {
+    const fn new(name: &'static str, arguments: &'static str, frozen_rank: usize) -> Self {
+        Self {
+            name,
+            arguments,
+            frozen_rank,
+        }
+    }
+
+    fn on_hosts(&self, hosts: &str) -> Job {
+        Job::on_hosts(testkit::program(self.name).to_str().unwrap(), hosts).on_tree()
+    }
 }
 
 #[test]
 fn a_rank_that_dies_or_freezes_ends_the_job_and_leaves_no_record_that_passes() {
     let mark = format!("stress-{}", std::process::id());
-    for ((program, arguments), victim) in programs().zip([0, 3, 1, 0, 2, 1, 0, 3, 0]) {
-        for (signal, victim) in [(STOP, victim), (KILL, 3 - victim)] {
-            let job = Job::on_hosts(&program, "n1 n2 n5 n6")
-                .on_tree()
+    for program in PROGRAMS {
+        for (signal, victim) in [(STOP, program.frozen_rank), (KILL, 3 - program.frozen_rank)] {
+            let outcome = program
+                .on_hosts("n1 n2 n5 n6")
                 .args("--iterations 1000000000 --time 1 --deadline 1")
-                .args(arguments);
-            let job = job
+                .args(program.arguments)
                 .fault("signal")
                 .env("SIGNAL", signal)
-                .env("VICTIM", &victim.to_string());
-            let outcome = job.env("MARK", &mark).run();
-            assert!(
-                ![0, 124].contains(&outcome.status),
-                "{program} {signal} {victim}: {outcome:?}"
-            );
-            assert!(
-                signal == KILL || (outcome.stdout.clone() + &outcome.stderr).contains("stalled"),
-                "{program}: {outcome:?}"
-            );
-            assert!(
-                outcome.record.is_none_or(|record| !record.passed()),
-                "{program}"
-            );
-            testkit::driver::eventually(|| marked(&mark) == 0);
+                .env("VICTIM", &victim.to_string())
+                .env("MARK", &mark)
+                .run();
+            let context = format!("{} {signal} {victim}: {outcome:?}", program.name);
+            assert_ne!(outcome.status, 0, "{context}");
+            assert_ne!(outcome.status, TIMED_OUT, "{context}");
+            if signal == STOP {
+                let output = outcome.stdout + &outcome.stderr;
+                assert!(output.contains("stalled"), "{context}");
+            }
+            if let Some(record) = outcome.record {
+                assert!(!record.passed(), "{context}");
+            }
+            eventually(|| marked(&mark) == 0);
         }
     }
 }
@@ -68,44 +86,53 @@ fn an_idle_rank_outwaits_the_deadline_and_a_frozen_one_is_missed_after_the_case(
         .env("SIGNAL", STOP)
         .env("VICTIM", "2")
         .run();
+    assert_eq!(outcome.status, 1, "{outcome:?}");
     assert!(
-        outcome.status == 1 && outcome.stderr.contains("made no progress for 1 s"),
+        outcome.stderr.contains("made no progress for 1 s"),
         "{outcome:?}"
     );
+}
+
+/// The hosts of so many ranks, in no order and with unequal shares.
+fn uneven_hosts(ranks: usize) -> String {
+    let cycle = ["n1", "n5", "n1", "n2", "n6", "n1", "n5", "n3", "n7"];
+    let hosts: Vec<&str> = cycle.into_iter().cycle().take(ranks).collect();
+    hosts.join(" ")
 }
 
 /// `SHAKEDOWN_TEST_RANKS="1 2 3 64"` tries other counts.
 #[test]
 fn nodes_may_have_uneven_numbers_of_ranks() {
-    for ranks in std::env::var("SHAKEDOWN_TEST_RANKS")
-        .unwrap_or("7".into())
-        .split(' ')
-    {
-        let node = |rank: usize| format!("n{}", [1, 5, 1, 2, 6, 1, 5, 3, 7][rank % 9]);
-        let hosts = Vec::from_iter((0..ranks.parse().unwrap()).map(node)).join(" ");
-        for (program, arguments) in programs() {
-            let outcome = Job::on_hosts(&program, &hosts)
-                .on_tree()
-                .args(arguments)
+    let counts = std::env::var("SHAKEDOWN_TEST_RANKS").unwrap_or("7".into());
+    for ranks in counts.split(' ') {
+        let ranks: usize = ranks.parse().unwrap();
+        for program in PROGRAMS {
+            let outcome = program
+                .on_hosts(&uneven_hosts(ranks))
+                .args(program.arguments)
                 .args("--iterations 2 --warmup 0 --time 0.01")
                 .run();
-            if ranks == "1" && !program.ends_with("sparkler") {
+            if ranks == 1 && program.name != "sparkler" {
                 outcome.assert_refused("needs 2 ranks or more");
                 continue;
             }
             // Ranks that share cores can look like slow hosts.
-            let record = outcome.ended(i32::from(outcome.stdout.contains("SUSPECT")));
+            let status = if outcome.stdout.contains("SUSPECT") {
+                1
+            } else {
+                0
+            };
+            let record = outcome.ended(status);
             assert!(
                 !record.results.is_empty() || !record.skipped.is_empty(),
                 "{outcome:?}"
             );
-            assert!(
-                record
-                    .results
-                    .iter()
-                    .all(|figure| figure.value.is_normal() && figure.value > 0.0),
-                "{outcome:?}"
-            );
+            for figure in &record.results {
+                assert!(
+                    figure.value.is_normal() && figure.value > 0.0,
+                    "{outcome:?}"
+                );
+            }
         }
     }
 }

@@ -1,132 +1,234 @@
-//! Kinds of node, so that an older model is not taken for a slow one.
+//! Kinds of node, so that an older model is not taken for a slow one. Kinds come from hardware.
+//! Where several benchmarks part one kind in two, that is a finding, and each side is judged apart.
 
-use super::series::{Series, median};
-use crate::Data;
-use std::collections::{BTreeMap, HashSet};
+use super::Verdict;
+use super::series::Series;
+use crate::Results;
+use base::hostlist;
+use base::stats::{self, Pick};
+use itertools::Itertools;
+use std::collections::BTreeMap;
 
-/// A kind that only the figures show has at least so many nodes, and this share of them.
+/// A side has at least so many nodes.
 const LEAST_NODES: usize = 4;
+/// It also has at least this share of the nodes.
 const LEAST_SHARE: f64 = 0.05;
+/// A slow side with less than this share of the nodes is not a group, but so many suspects.
+const LEAST_SLOW_SHARE: f64 = 0.2;
 /// Two clusters are this many of their standard deviations apart.
 const SEPARATION: f64 = 6.0;
+/// A normal distribution's quartiles are this many standard deviations apart.
+const QUARTILE_WIDTH: f64 = 1.35;
+/// Two figures part the nodes alike when they agree on this share of them.
 const AGREEMENT: f64 = 0.9;
-const MOST_SPLITS: usize = 64;
+const MAX_SPLITS: usize = 64;
 
-/// For each node of a set, the side that one figure puts it on.
-type Split = Vec<bool>;
-
-/// The threshold between two clear clusters, by Otsu's method.
-fn threshold(mut values: Vec<f64>, least: usize, floor: f64) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    let (count, total, mut sum) = (values.len(), values.iter().sum::<f64>(), 0.0);
-    let between = |(index, value): (usize, &f64)| {
-        sum += value;
-        let (low, high) = ((index + 1) as f64, (count - index - 1) as f64);
-        (
-            index + 1,
-            low * high * (sum / low - (total - sum) / high).powi(2),
-        )
-    };
-    let cuts = values
-        .iter()
-        .enumerate()
-        .map(between)
-        .filter(|&(cut, _)| cut >= least && count - cut >= least);
-    let (low, high) = values.split_at(cuts.max_by(|a, b| a.1.total_cmp(&b.1))?.0);
-    let [low, high] = [low, high].map(|side| {
-        (
-            side[side.len() / 2],
-            (side[side.len() * 3 / 4] - side[side.len() / 4]) / 1.35,
-        )
-    });
-    (high.0 - low.0 > floor.max(SEPARATION * low.1.max(high.1))).then_some((low.0 + high.0) / 2.0)
+/// The fleet's nodes, by kind.
+pub struct Kinds {
+    /// The nodes of each kind.
+    pub members: Vec<Vec<usize>>,
+    /// Each node's kind.
+    pub of_node: Vec<usize>,
 }
 
-/// How a figure parts these nodes, by its values or by which of them have it.
-fn split(series: &Series, nodes: &[usize], floor: f64) -> Option<Split> {
-    let own = |&node: &usize| {
-        let values = series.values[series.values.partition_point(|entry| entry.0.node < node)..]
-            .iter()
-            .take_while(|entry| entry.0.node == node);
-        let mut values = Vec::from_iter(values.map(|entry| series.goodness(entry.1)));
-        (!values.is_empty()).then(|| median(&mut values))
-    };
-    let (values, least) = (
-        Vec::from_iter(nodes.iter().map(own)),
-        LEAST_NODES.max((LEAST_SHARE * nodes.len() as f64) as usize),
-    );
-    let present = Vec::from_iter(values.iter().flatten().copied());
-    if present.len().min(nodes.len() - present.len()) >= least {
-        return Some(values.iter().map(Option::is_some).collect());
+/// How one figure parts a set of nodes in two.
+#[derive(Clone)]
+struct Split<'a> {
+    /// The config's key.
+    key: &'a str,
+    /// Whether it goes by the figure's values, and not by which nodes have it.
+    is_by_value: bool,
+    /// For each node of the set, whether it is on the fast side.
+    sides: Vec<bool>,
+}
+
+/// The place that parts sorted values best, by Otsu's method, with at least `least` on each side.
+fn best_cut(sorted: &[f64], least: usize) -> Option<usize> {
+    let total: f64 = sorted.iter().sum();
+    let mut sum_below = 0.0;
+    let mut best = None;
+    let mut best_variance = f64::NEG_INFINITY;
+    for cut in 1..sorted.len() {
+        sum_below += sorted[cut - 1];
+        let below = cut as f64;
+        let above = (sorted.len() - cut) as f64;
+        let variance = below * above * (sum_below / below - (total - sum_below) / above).powi(2);
+        if cut >= least && sorted.len() - cut >= least && variance >= best_variance {
+            best = Some(cut);
+            best_variance = variance;
+        }
     }
-    let threshold = threshold(present, least, floor)?;
-    Some(
-        values
-            .iter()
-            .map(|value| value.is_some_and(|value| value > threshold))
-            .collect(),
+    best
+}
+
+/// The threshold between two clear clusters, if the values form such.
+fn threshold(values: Vec<f64>, least: usize, floor: f64) -> Option<f64> {
+    let sorted = stats::sorted(values);
+    let (low, high) = sorted.split_at(best_cut(&sorted, least)?);
+    let centre = |side: &[f64]| stats::percentile(side, 0.5, Pick::Upper);
+    let deviation = |side: &[f64]| {
+        (stats::percentile(side, 0.75, Pick::Upper) - stats::percentile(side, 0.25, Pick::Nearest))
+            / QUARTILE_WIDTH
+    };
+    let least_gap = floor.max(SEPARATION * deviation(low).max(deviation(high)));
+    if centre(high) - centre(low) <= least_gap {
+        return None;
+    }
+    Some((centre(low) + centre(high)) / 2.0)
+}
+
+/// The median goodness of a node's parts.
+fn node_value(series: &Series, node: usize) -> Option<f64> {
+    let first = series
+        .readings
+        .partition_point(|reading| reading.node < Some(node));
+    let own = series.readings[first..]
+        .iter()
+        .take_while(|reading| reading.own_node() == Some(node))
+        .filter(|reading| reading.value > 0.0);
+    stats::median(
+        own.map(|reading| series.goodness(reading.value)),
+        Pick::Upper,
     )
 }
 
-/// Two kinds, where several benchmarks part the nodes alike. One benchmark alone shows a fault.
-fn two_kinds(all: &[Series], nodes: &[usize], floor: f64) -> Option<[Vec<usize>; 2]> {
-    let of_nodes = Vec::from_iter(all.iter().filter(|series| {
-        series
-            .values
-            .first()
-            .is_some_and(|entry| entry.0.partner.is_none())
-    }));
-    let splits = Vec::from_iter(
-        of_nodes
+/// How a figure parts these nodes, by its values or by which of them have it.
+fn split<'a>(series: &Series<'a>, nodes: &[usize], floor: f64) -> Option<Split<'a>> {
+    let least = LEAST_NODES.max((LEAST_SHARE * nodes.len() as f64) as usize);
+    if series.readings.len() < least {
+        return None;
+    }
+    let values: Vec<Option<f64>> = nodes.iter().map(|&node| node_value(series, node)).collect();
+    let present: Vec<f64> = values.iter().flatten().copied().collect();
+    let is_by_value = present.len() < least || nodes.len() - present.len() < least;
+    let sides = if !is_by_value {
+        values.iter().map(Option::is_some).collect()
+    } else {
+        let threshold = threshold(present, least, floor)?;
+        values
             .iter()
-            .filter_map(|series| Some((series.benchmark(), split(series, nodes, floor)?)))
-            .take(MOST_SPLITS),
-    );
-    let allies = |model: &Split| {
-        let ally = |(benchmark, other): &(&'_ str, Split)| {
-            let same =
-                model.iter().zip(other).filter(|(a, b)| a == b).count() as f64 / nodes.len() as f64;
-            (same.max(1.0 - same) >= AGREEMENT).then(|| {
-                (
-                    benchmark.to_string(),
-                    Split::from_iter(other.iter().map(|&side| side == (same > 0.5))),
-                )
-            })
-        };
-        Vec::from_iter(splits.iter().filter_map(ally))
+            .map(|value| *value > Some(threshold))
+            .collect()
     };
-    let best = splits
-        .iter()
-        .map(|(_, model)| allies(model))
-        .max_by_key(Vec::len)?;
-    let benchmarks = HashSet::<_>::from_iter(best.iter().map(|ally| &ally.0)).len();
-    let side = |place: usize| 2 * best.iter().filter(|ally| ally.1[place]).count() > best.len();
-    let kinds = [false, true].map(|wanted| {
-        Vec::from_iter(
-            (0..nodes.len())
-                .filter(|&place| side(place) == wanted)
-                .map(|place| nodes[place]),
-        )
-    });
-    (benchmarks > 1 && kinds.iter().all(|kind| kind.len() >= LEAST_NODES)).then_some(kinds)
+    Some(Split {
+        key: series.key,
+        is_by_value,
+        sides,
+    })
 }
 
-/// The nodes of each kind: by their hardware where a run noted it, and then by their figures.
-pub fn find(data: &Data, all: &[Series], floor: f64) -> Vec<Vec<usize>> {
-    let mut by_hardware = BTreeMap::<_, Vec<usize>>::new();
-    for (node, name) in data.nodes.iter().enumerate() {
-        by_hardware
-            .entry(data.notes.as_ref().and_then(|notes| notes.kinds.get(name)))
-            .or_default()
-            .push(node);
-    }
-    let (mut open, mut kinds) = (Vec::from_iter(by_hardware.into_values()), Vec::new());
-    while let Some(nodes) = open.pop() {
-        match two_kinds(all, &nodes, floor) {
-            Some(halves) => open.extend(halves),
-            None => kinds.push(nodes),
+/// The splits that part the nodes as `model` does, each turned so that its sides are the model's.
+fn allies<'a>(model: &Split, splits: &[Split<'a>]) -> Vec<Split<'a>> {
+    let mut allies = Vec::new();
+    for other in splits {
+        let same = model
+            .sides
+            .iter()
+            .zip(&other.sides)
+            .filter(|(a, b)| a == b)
+            .count();
+        let share = same as f64 / model.sides.len() as f64;
+        if share >= AGREEMENT {
+            allies.push(other.clone());
+        } else if 1.0 - share >= AGREEMENT {
+            allies.push(Split {
+                sides: other.sides.iter().map(|side| !side).collect(),
+                ..*other
+            });
         }
     }
-    kinds.sort();
-    kinds
+    allies
+}
+
+/// Nodes that several benchmarks part alike.
+struct Groups<'a> {
+    slow: Vec<usize>,
+    fast: Vec<usize>,
+    keys: Vec<&'a str>,
+}
+
+fn two_groups<'a>(all: &[Series<'a>], nodes: &[usize], floor: f64) -> Option<Groups<'a>> {
+    let splits: Vec<Split> = all
+        .iter()
+        .filter_map(|series| split(series, nodes, floor))
+        .take(MAX_SPLITS)
+        .collect();
+    let largest_alliance = splits
+        .iter()
+        .filter(|model| model.is_by_value)
+        .map(|model| allies(model, &splits))
+        .max_by_key(Vec::len)?;
+    let keys = largest_alliance.iter().map(|split| split.key);
+    let mut groups = Groups {
+        slow: Vec::new(),
+        fast: Vec::new(),
+        keys: keys.unique().collect(),
+    };
+    for (place, &node) in nodes.iter().enumerate() {
+        let votes = largest_alliance
+            .iter()
+            .filter(|split| split.sides[place])
+            .count();
+        if 2 * votes > largest_alliance.len() {
+            groups.fast.push(node);
+        } else {
+            groups.slow.push(node);
+        }
+    }
+    let least_slow = LEAST_NODES.max((LEAST_SLOW_SHARE * nodes.len() as f64).ceil() as usize);
+    if groups.keys.len() < 2 || groups.fast.len() < LEAST_NODES || groups.slow.len() < least_slow {
+        return None;
+    }
+    Some(groups)
+}
+
+impl Kinds {
+    /// Parts the nodes by their hardware, where that is known, and then by their figures.
+    pub fn find(results: &Results, all: &[Series], floor: f64, verdict: &mut Verdict) -> Self {
+        let hosts =
+            |nodes: &Vec<usize>| hostlist::brief(nodes.iter().map(|&node| &results.nodes[node]));
+        let mut by_hardware: BTreeMap<Option<&String>, Vec<usize>> = BTreeMap::new();
+        for (node, name) in results.nodes.iter().enumerate() {
+            by_hardware
+                .entry(results.kinds.get(name))
+                .or_default()
+                .push(node);
+        }
+        // A node that never answered has no known hardware, and is no kind.
+        let known = by_hardware.iter().filter(|(kind, _)| kind.is_some());
+        let kinds: Vec<String> = known.map(|(_, nodes)| hosts(nodes)).collect();
+        if kinds.len() > 1 {
+            verdict.notes.push(format!(
+                "{} kinds of node, each compared with its own: {}",
+                kinds.len(),
+                kinds.join("; ")
+            ));
+        }
+
+        let mut unsettled: Vec<Vec<usize>> = by_hardware.into_values().collect();
+        let mut members = Vec::new();
+        while let Some(nodes) = unsettled.pop() {
+            match two_groups(all, &nodes, floor) {
+                Some(groups) => {
+                    verdict.divisions.push(format!(
+                        "{} differ from {} in {}",
+                        hosts(&groups.slow),
+                        hosts(&groups.fast),
+                        groups.keys.join(", ")
+                    ));
+                    unsettled.extend([groups.slow, groups.fast]);
+                }
+                None => members.push(nodes),
+            }
+        }
+        members.sort();
+
+        let mut of_node = vec![0; results.nodes.len()];
+        for (kind, nodes) in members.iter().enumerate() {
+            for &node in nodes {
+                of_node[node] = kind;
+            }
+        }
+        Self { members, of_node }
+    }
 }

@@ -1,173 +1,122 @@
-//! Columns as sets of peers: what a metric's name says of its run, its rank, its pair and its direction.
+//! The figures as series: one value for each part, from its runs.
 
-use crate::Data;
-use crate::rules::without_rank;
-use record::Better;
-use regex_lite::Regex;
-use std::collections::{BTreeMap, HashMap};
-use std::sync::LazyLock;
+use crate::Results;
+use crate::results::{Figure, FigureId, Sample};
+use indexmap::IndexMap;
+use record::superbench::{Name, config_key};
+use record::{Better, Part, Role};
 
-/// Words in SuperBench's names. The first list that has one decides.
-const DIRECTIONS: [(Better, &[&str]); 2] = [
-    (
-        Better::Lower,
-        &[
-            "time", "times", "steptime", "lat", "latency", "overhead", "cost", "x", "abort",
-        ],
-    ),
-    (
-        Better::Higher,
-        &[
-            "bw",
-            "algbw",
-            "busbw",
-            "bandwidth",
-            "flops",
-            "iops",
-            "throughput",
-            "rate",
-            "pass",
-            "ib",
-            "fp16",
-            "fp32",
-            "fp64",
-            "tc",
-        ],
-    ),
-];
-/// Extremes, tails and connection times vary too much between healthy nodes, and the monitor's values are not figures.
-const UNJUDGED: &str = r"^monitor/|^tcp-connectivity.*_(time_\w+|count)$|_time_(min|max|avg)$|_(9\d(\.\d+)?)%?$|^gpu-burn.*/time$";
-
-/// What a value was measured on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Part {
-    pub node: usize,
-    /// The other end of a link.
+/// One part's median over its runs.
+pub struct Reading<'a> {
+    pub part: &'a Part,
+    /// The node that it is in, or the first of its pair.
+    pub node: Option<usize>,
+    /// The second node of its pair.
     pub partner: Option<usize>,
-    pub rank: Option<u32>,
+    pub conditions: u32,
+    pub value: f64,
+    samples: &'a [Sample],
 }
 
-/// One figure of many parts.
-pub struct Series {
-    /// The metric's name without its run, rank or pair.
+/// One figure, or one family of figures, of many parts.
+pub struct Series<'a> {
+    /// Its figures' identity, with their family as the case.
+    pub id: FigureId,
+    /// What evidence calls it.
     pub name: String,
-    pub unit: String,
+    pub benchmark: &'a str,
+    /// The config's key.
+    pub key: &'a str,
+    pub unit: &'a str,
     pub better: Better,
-    /// Each part's median over the runs.
-    pub values: Vec<(Part, f64)>,
+    pub role: Role,
+    /// In the order of their nodes.
+    pub readings: Vec<Reading<'a>>,
 }
 
-impl Series {
+impl<'a> Series<'a> {
+    /// The readings above zero. No rate or time of a part that works is less.
+    pub fn working(&self) -> impl Iterator<Item = &Reading<'a>> {
+        self.readings.iter().filter(|reading| reading.value > 0.0)
+    }
     /// A logarithm that is greater for a better value.
     pub fn goodness(&self, value: f64) -> f64 {
-        value.max(1e-12).ln()
-            * if self.better == Better::Higher {
-                1.0
-            } else {
-                -1.0
-            }
-    }
-
-    pub fn benchmark(&self) -> &str {
-        self.name.split('/').next().unwrap_or_default()
+        let logarithm = value.max(1e-12).ln();
+        match self.better {
+            Better::Higher => logarithm,
+            Better::Lower => -logarithm,
+        }
     }
 }
 
-pub fn median(values: &mut [f64]) -> f64 {
-    *values
-        .select_nth_unstable_by(values.len() / 2, f64::total_cmp)
-        .1
+impl Reading<'_> {
+    /// The values of its runs, in their order.
+    pub fn runs(&self) -> impl Iterator<Item = f64> {
+        let sound = self.samples.iter().filter(|sample| sample.is_sound);
+        sound.map(|sample| sample.value)
+    }
+    /// The node that its part is in. A pair or a job is in none.
+    pub fn own_node(&self) -> Option<usize> {
+        self.part.node()?;
+        self.node
+    }
 }
 
-/// Whether a metric, named without its rank, is steady enough to judge a part or a machine by.
-pub fn is_judged(name: &str) -> bool {
-    static PATTERN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(UNJUDGED).expect("the pattern is valid"));
-    !PATTERN.is_match(name)
-}
-
-fn direction(name: &str) -> Option<Better> {
-    let metric = name.rsplit('/').next().unwrap_or_default().to_lowercase();
-    let words = Vec::from_iter(metric.split(|c: char| !c.is_ascii_alphanumeric()));
-    DIRECTIONS
-        .iter()
-        .find(|(_, known)| words.iter().any(|word| known.contains(word)))
-        .map(|&(better, _)| better)
-}
-
-/// The figures that have a direction, by name.
-pub fn all(data: &Data) -> Vec<Series> {
-    let pattern = |text: &str| Regex::new(text).expect("the pattern is valid");
-    let (run, pair) = (pattern(r"/\d+/"), pattern(r"^(.*)_\d+_\d+:([^/]+_[^/]+)$"));
-    let nodes = HashMap::<_, _>::from_iter(data.nodes.iter().map(String::as_str).zip(0..));
-    let ends = |hosts: &str| {
-        hosts
-            .match_indices('_')
-            .find_map(|(at, _)| Some([*nodes.get(&hosts[..at])?, *nodes.get(&hosts[at + 1..])?]))
-    };
-
-    let mut found = BTreeMap::<String, Series>::new();
-    for column in &data.columns {
-        let bare = without_rank(&column.name);
-        let sense = match &data.notes {
-            Some(notes) => notes
-                .metrics
-                .get(&column.name)
-                .map(|sense| (sense.unit.as_str(), sense.better)),
-            None => direction(bare).map(|better| ("", better)),
-        };
-        let Some((unit, better)) = sense.filter(|_| is_judged(bare)) else {
+fn readings<'a>(results: &Results, figure: &'a Figure) -> Vec<Reading<'a>> {
+    let mut readings = Vec::new();
+    for runs in figure.places() {
+        let Some(median) = figure.median(runs.iter().filter(|run| run.is_sound)) else {
             continue;
         };
-        let rank = column.name[bare.len()..]
-            .trim_start_matches(':')
-            .parse()
-            .ok();
-        let link = pair
-            .captures(bare)
-            .and_then(|found| Some((found.get(1)?.as_str(), ends(&found[2])?)));
-        let name = run
-            .replace(link.map_or(bare, |link| link.0), "/")
-            .into_owned();
-        let series = found.entry(name.clone()).or_insert(Series {
-            name,
-            unit: unit.to_owned(),
-            better,
-            values: Vec::new(),
+        let part = &median.place.part;
+        let (node, partner) = match part {
+            Part::Pair { from, to, .. } => (Some(from.as_str()), Some(to.as_str())),
+            _ => (part.node(), None),
+        };
+        readings.push(Reading {
+            part,
+            node: node.and_then(|node| results.nodes.get_index_of(node)),
+            partner: partner.and_then(|node| results.nodes.get_index_of(node)),
+            conditions: median.conditions,
+            value: median.value,
+            samples: runs,
         });
-        let part = |node| {
-            link.map_or(
-                Part {
-                    node,
-                    partner: None,
-                    rank,
-                },
-                |(_, [a, b])| Part {
-                    node: a,
-                    partner: Some(b),
-                    rank,
-                },
+    }
+    readings
+}
+
+/// A series for each figure that parts can be judged by, in the order of their names.
+pub fn all(results: &Results) -> Vec<Series<'_>> {
+    let mut all: IndexMap<FigureId, Series> = IndexMap::new();
+    for figure in results
+        .figures
+        .iter()
+        .filter(|figure| figure.role.is_compared())
+    {
+        let mut id = figure.id.clone();
+        if let Some(family) = &figure.family {
+            id.case = family.clone();
+        }
+        let series = all.entry(id.clone()).or_insert_with(|| Series {
+            id,
+            benchmark: &figure.id.benchmark,
+            name: Name::new(
+                &figure.id.benchmark,
+                figure.family.as_ref().unwrap_or(&figure.name),
             )
-        };
-        series.values.extend(
-            column
-                .values
-                .iter()
-                .map(|&(node, value)| (part(node), value)),
-        );
+            .to_string(),
+            key: config_key(&figure.id.benchmark),
+            unit: &figure.id.unit,
+            better: figure.better,
+            role: figure.role,
+            readings: Vec::new(),
+        });
+        series.readings.extend(readings(results, figure));
     }
-    for series in found.values_mut() {
-        series.values.sort_by_key(|entry| entry.0);
-        let of_part = |runs: &[(Part, f64)]| {
-            let mut runs = runs.to_vec();
-            runs.sort_by(|a, b| a.1.total_cmp(&b.1));
-            runs[series.better.middle(runs.len())]
-        };
-        series.values = series
-            .values
-            .chunk_by(|a, b| a.0 == b.0)
-            .map(of_part)
-            .collect();
+    let mut all: Vec<Series> = all.into_values().collect();
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    for series in &mut all {
+        series.readings.sort_by_key(|reading| reading.node);
     }
-    found.into_values().collect()
+    all
 }

@@ -1,28 +1,37 @@
 //! A baseline from a fleet's own results.
 
 use super::criteria::{Criteria, Value};
-use super::diagnosis::{Function, baseline_of};
-use super::summary::mean;
-use super::{DiagnosisRules, SummaryRules};
-use crate::{Baseline, Data, rounded};
+use super::diagnosis::{Function, Test};
+use super::{Baseline, DiagnosisRules, SummaryRules};
+use crate::rounded;
+use base::stats::mean;
+use record::superbench::{Summary, config_key, split_rank};
 
-/// Drops the values that a rule would blame against their mean, until it blames none or would blame all.
-fn clean(values: &mut Vec<f64>, function: Function, criteria: &Criteria) {
+/// A metric's baseline. A key without a rank serves every rank, and a benchmark's every metric.
+pub(super) fn baseline_of(baseline: &Baseline, metric: &str) -> Option<f64> {
+    let (without_rank, _) = split_rank(metric);
+    [metric, without_rank, config_key(metric)]
+        .into_iter()
+        .find_map(|key| baseline.get(key).copied())
+}
+
+/// Drops the values that a rule would blame against their mean, until it blames none or all.
+fn drop_blamed(values: &mut Vec<f64>, function: Function, criteria: &Criteria) {
     loop {
         let mean = mean(values);
-        let tested = |value: f64| {
-            if function == Function::Variance {
+        let is_blamed = |value: f64| {
+            let tested = if function == Function::Variance {
                 (value - mean) / mean
             } else {
                 value
-            }
+            };
+            criteria.holds(&Value::Number(tested)) == Ok(true)
         };
-        let kept = Vec::from_iter(
-            values
-                .iter()
-                .copied()
-                .filter(|&value| criteria.holds(&Value::Number(tested(value))) != Ok(true)),
-        );
+        let kept: Vec<f64> = values
+            .iter()
+            .copied()
+            .filter(|&value| !is_blamed(value))
+            .collect();
         if mean == 0.0 || kept.is_empty() || kept.len() == values.len() {
             return;
         }
@@ -30,40 +39,37 @@ fn clean(values: &mut Vec<f64>, function: Function, criteria: &Criteria) {
     }
 }
 
-/// Adds the mean of each metric of the summary rules, less the values that the diagnosis rules blame. Old values stand.
+/// Adds the mean of each metric of the summary rules, less the values that the diagnosis rules
+/// blame. The values of the old baseline stand.
 pub fn generate_baseline(
-    data: &Data,
-    summary: &SummaryRules,
-    diagnosis: Option<&DiagnosisRules>,
+    summary: &Summary,
+    summary_rules: &SummaryRules,
+    diagnosis_rules: Option<&DiagnosisRules>,
     old: &Baseline,
     digits: usize,
     warnings: &mut Vec<String>,
 ) -> Baseline {
+    let blaming = diagnosis_rules.map_or(&[][..], |rules| &rules.0);
     let mut baseline = old.clone();
-    for mut pool in summary
-        .0
-        .iter()
-        .flat_map(|rule| rule.pools(data, warnings).into_values())
-        .filter(|pool| !pool.values.is_empty())
-    {
-        for rule in diagnosis.iter().flat_map(|rules| &rules.0) {
-            // A rule for each rank also covers the ranks' common key.
-            let covers = |key: &&str| {
-                rule.selectors
-                    .iter()
-                    .any(|one| one.matches(key) || one.matches(&format!("{key}:0")))
-            };
-            if let Some((function, criteria)) =
-                rule.test.as_ref().filter(|_| pool.keys.iter().any(covers))
-            {
-                clean(&mut pool.values, *function, criteria);
+    for summary_rule in &summary_rules.0 {
+        for mut pool in summary_rule.pools(summary, warnings).into_values() {
+            if pool.values.is_empty() {
+                continue;
+            }
+            for rule in blaming {
+                if let Some(Test { function, criteria }) = &rule.test
+                    && pool.keys.iter().any(|key| rule.covers(key))
+                {
+                    drop_blamed(&mut pool.values, *function, criteria);
+                }
+            }
+            let value = rounded(mean(&pool.values), digits);
+            for key in pool.keys {
+                if baseline_of(old, key).is_none() {
+                    baseline.insert(key.to_owned(), value);
+                }
             }
         }
-        let fresh = pool
-            .keys
-            .iter()
-            .filter(|key| baseline_of(old, key).is_none());
-        baseline.extend(fresh.map(|&key| (key.to_owned(), rounded(mean(&pool.values), digits))));
     }
     baseline
 }

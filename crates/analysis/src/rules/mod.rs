@@ -3,32 +3,37 @@
 mod baseline;
 mod criteria;
 mod diagnosis;
+mod findings;
 mod summary;
 
-use crate::Data;
-use crate::data::Column;
+use base::Result;
+use base::yaml::{Entry, Node, Place};
 pub use baseline::generate_baseline;
-pub use diagnosis::DiagnosisRules;
+pub use diagnosis::{Diagnosis, DiagnosisRules};
+use record::superbench::{Summary, config_key, without_tag};
 use regex_lite::Regex;
+use std::collections::BTreeMap;
 pub use summary::SummaryRules;
-use yaml::{Entry, Node, Place, Result};
+
+/// Expected values, by metric.
+pub type Baseline = BTreeMap<String, f64>;
 
 /// The entries under `superbench.rules`.
 fn entries(document: &Node) -> Result<&[Entry]> {
     let [_version, superbench] = document.keys(["version", "superbench"])?;
-    let [_var, rules] = superbench.map_or(Ok([None; 2]), |superbench| {
-        superbench.keys(["var", "rules"])
-    })?;
-    rules
-        .ok_or_else(|| document.place.error("there is no `superbench.rules`"))?
-        .entries()
+    if let Some(superbench) = superbench
+        && let [_var, Some(rules)] = superbench.keys(["var", "rules"])?
+    {
+        return rules.entries();
+    }
+    Err(document.place.error("there is no `superbench.rules`"))
 }
 
 fn required<'a>(node: Option<&'a Node>, key: &str, rule: &Entry) -> Result<&'a Node> {
     node.ok_or_else(|| {
         rule.place.error(format!(
             "the rule {} has no `{key}`",
-            yaml::quoted(&rule.key)
+            base::quoted(&rule.key)
         ))
     })
 }
@@ -40,13 +45,6 @@ fn regex(node: &Node) -> Result<Regex> {
     })
 }
 
-/// A metric's name without its `:rank`.
-pub(crate) fn without_rank(name: &str) -> &str {
-    name.rsplit_once(':')
-        .filter(|(_, rank)| rank.parse::<u32>().is_ok())
-        .map_or(name, |(bare, _)| bare)
-}
-
 /// An entry of a rule's `metrics`: a benchmark, a slash, and a regular expression.
 #[derive(Debug)]
 struct Selector {
@@ -54,45 +52,61 @@ struct Selector {
     regex: Regex,
 }
 
+/// What a rule's selectors match.
+struct Selection<'a> {
+    /// The numbers of the metrics, in the order of their names.
+    metrics: Vec<usize>,
+    /// The selectors that match none.
+    unmatched: Vec<&'a Selector>,
+}
+
 impl Selector {
     fn read_all(metrics: &Node) -> Result<Vec<Self>> {
-        let read = |node: &Node| match node.text()?.contains('/') {
-            true => Ok(Self {
+        let mut selectors = Vec::new();
+        for node in metrics.items() {
+            if !node.text()?.contains('/') {
+                return Err(node.expected("<benchmark>/<metric>"));
+            }
+            selectors.push(Self {
                 place: node.place.clone(),
                 regex: regex(node)?,
-            }),
-            false => Err(node.expected("<benchmark>/<metric>")),
-        };
-        metrics.items().iter().map(read).collect()
+            });
+        }
+        Ok(selectors)
     }
 
     /// The benchmark is matched whole and without its tag, and the expression anywhere in the name.
     fn matches(&self, name: &str) -> bool {
         let own = self.regex.as_str();
-        name == own
-            || (name.split(['/', ':']).next() == own.split(['/', ':']).next()
-                && self.regex.is_match(name))
+        let is_same_benchmark = without_tag(config_key(name)) == without_tag(config_key(own));
+        name == own || (is_same_benchmark && self.regex.is_match(name))
     }
 
-    /// The columns that any of them matches, by name. Warns of each that matches none.
-    fn select<'a>(all: &[Self], data: &'a Data, warnings: &mut Vec<String>) -> Vec<&'a Column> {
-        let mut columns = Vec::from_iter(
-            data.columns
-                .iter()
-                .filter(|column| all.iter().any(|one| one.matches(&column.name))),
-        );
-        for unmatched in all
-            .iter()
-            .filter(|one| !columns.iter().any(|column| one.matches(&column.name)))
-        {
+    /// The metrics that any of these selectors matches. Warns of each that matches none.
+    fn select<'a>(all: &'a [Self], summary: &Summary, warnings: &mut Vec<String>) -> Selection<'a> {
+        let mut selection = Selection {
+            metrics: Vec::new(),
+            unmatched: all.iter().collect(),
+        };
+        for (metric, name) in summary.metrics.iter().enumerate() {
+            if all.iter().any(|selector| selector.matches(name)) {
+                selection.metrics.push(metric);
+                selection
+                    .unmatched
+                    .retain(|selector| !selector.matches(name));
+            }
+        }
+        for selector in &selection.unmatched {
             warnings.push(
-                unmatched
+                selector
                     .place
-                    .error(format!("{} matches no metric", unmatched.regex))
+                    .error(format!("{} matches no metric", selector.regex))
                     .to_string(),
             );
         }
-        columns.sort_by_key(|column| &column.name);
-        columns
+        selection
+            .metrics
+            .sort_by_key(|&metric| &summary.metrics[metric]);
+        selection
     }
 }

@@ -1,22 +1,37 @@
 //! Statistics over the nodes.
 
-use super::{Selector, entries, regex, required, without_rank};
-use crate::{Cell, Data, Table};
+use super::{Selector, entries, regex, required};
+use crate::{Cell, Table};
+use base::yaml::{Entry, Node};
+use base::{Result, stats};
+use indexmap::IndexMap;
+use record::superbench::{Summary, split_rank};
 use regex_lite::Regex;
-use std::collections::BTreeMap;
-use yaml::{Entry, Node, Result};
 
+/// Which metrics' values count together.
 #[derive(Debug)]
 enum Pooling {
     None,
+    /// Those that differ only in their rank.
     Ranks,
+    /// Those that differ only in what this expression's groups match.
     Groups(Regex),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Statistic {
+    Count,
+    Mean,
+    Deviation,
+    /// The least value is the percentile 0, and the greatest 100.
+    Percentile(u8),
 }
 
 #[derive(Debug)]
 pub(super) struct Rule {
     category: String,
-    statistics: Vec<String>,
+    /// Each statistic, after its name.
+    statistics: Vec<(String, Statistic)>,
     pooling: Pooling,
     selectors: Vec<Selector>,
 }
@@ -26,6 +41,7 @@ pub(super) struct Rule {
 pub(super) struct Pool<'a> {
     /// What a baseline calls them.
     pub keys: Vec<&'a str>,
+    /// In rising order.
     pub values: Vec<f64>,
 }
 
@@ -33,111 +49,132 @@ pub(super) struct Pool<'a> {
 #[derive(Debug)]
 pub struct SummaryRules(pub(super) Vec<Rule>);
 
-pub(super) fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len() as f64
+impl Statistic {
+    /// Every statistic, by its name.
+    fn all() -> IndexMap<String, Self> {
+        let mut all = IndexMap::new();
+        for (name, statistic) in [
+            ("count", Self::Count),
+            ("min", Self::Percentile(0)),
+            ("max", Self::Percentile(100)),
+            ("mean", Self::Mean),
+            ("std", Self::Deviation),
+        ] {
+            all.insert(name.to_owned(), statistic);
+        }
+        for percent in 1..100 {
+            all.insert(format!("p{percent}"), Self::Percentile(percent));
+        }
+        all
+    }
+
+    /// Its value as pandas has it, if it has one.
+    fn of(self, sorted: &[f64]) -> Option<f64> {
+        match self {
+            Self::Count => Some(sorted.len() as f64),
+            _ if sorted.is_empty() => None,
+            Self::Mean => Some(stats::mean(sorted)),
+            Self::Deviation => stats::deviation(sorted),
+            Self::Percentile(percent) => {
+                Some(stats::interpolated(sorted, f64::from(percent) / 100.0))
+            }
+        }
+    }
 }
 
-/// As pandas has them: a sample's deviation, and percentiles between the nearest values.
-fn statistic(name: &str, sorted: &[f64]) -> Option<f64> {
-    let at = |share: f64| {
-        let place = share * sorted.len().checked_sub(1)? as f64;
-        let (low, high) = (
-            sorted[place.floor() as usize],
-            sorted[place.ceil() as usize],
-        );
-        Some(low + (high - low) * place.fract())
-    };
-    let mean = mean(sorted);
-    match name {
-        "count" => Some(sorted.len() as f64),
-        "mean" => Some(mean),
-        "std" => (sorted.len() > 1).then(|| {
-            (sorted
-                .iter()
-                .map(|value| (value - mean).powi(2))
-                .sum::<f64>()
-                / (sorted.len() - 1) as f64)
-                .sqrt()
-        }),
-        "min" => at(0.0),
-        "max" => at(1.0),
-        _ => at(name[1..].parse::<f64>().ok()? / 100.0),
+impl Pooling {
+    fn read(aggregate: Option<&Node>) -> Result<Self> {
+        let Some(node) = aggregate else {
+            return Ok(Self::None);
+        };
+        match node.boolean() {
+            Ok(false) => Ok(Self::None),
+            Ok(true) => Ok(Self::Ranks),
+            Err(_) => {
+                let regex = regex(node)?;
+                if regex.captures_len() < 2 {
+                    return Err(node.expected("true, false, or an expression with a (group)"));
+                }
+                Ok(Self::Groups(regex))
+            }
+        }
+    }
+
+    /// The name of a metric's pool. A star stands for each group.
+    fn pool_of(&self, name: &str) -> String {
+        let groups = match self {
+            Self::None => return name.to_owned(),
+            Self::Ranks => None,
+            Self::Groups(regex) => regex.captures(name),
+        };
+        let Some(groups) = groups else {
+            return split_rank(name).0.to_owned();
+        };
+        let mut pooled = String::new();
+        let mut end = 0;
+        for group in groups.iter().skip(1).flatten() {
+            // A group inside another is already starred.
+            if group.start() >= end {
+                pooled += &name[end..group.start()];
+                pooled += "*";
+                end = group.end();
+            }
+        }
+        pooled + &name[end..]
     }
 }
 
 impl Rule {
     fn read(entry: &Entry) -> Result<Self> {
-        let [statistics, categories, aggregate, metrics] =
+        let [names, categories, aggregate, metrics] =
             entry
                 .node
                 .keys(["statistics", "categories", "aggregate", "metrics"])?;
-        let percentiles = Vec::from_iter((1..100).map(|percent| format!("p{percent}")));
-        let known = Vec::from_iter(
-            ["count", "min", "max", "mean", "std"]
-                .into_iter()
-                .chain(percentiles.iter().map(String::as_str)),
-        );
-        let statistics = required(statistics, "statistics", entry)?
-            .items()
-            .iter()
-            .map(|name| name.choice("statistic", &known).map(str::to_owned));
-        let pooling = match aggregate.map(|node| (node, node.boolean())) {
-            None | Some((_, Ok(false))) => Pooling::None,
-            Some((_, Ok(true))) => Pooling::Ranks,
-            Some((node, _)) => Pooling::Groups(
-                Some(regex(node)?)
-                    .filter(|regex| regex.captures_len() > 1)
-                    .ok_or_else(|| node.expected("true, false, or an expression with a (group)"))?,
-            ),
-        };
+        let all = Statistic::all();
+        let known: Vec<&str> = all.keys().map(String::as_str).collect();
+        let mut statistics = Vec::new();
+        for name in required(names, "statistics", entry)?.items() {
+            let name = name.choice("statistic", &known)?;
+            statistics.push((name.to_owned(), all[name]));
+        }
         Ok(Self {
+            pooling: Pooling::read(aggregate)?,
             category: required(categories, "categories", entry)?
                 .text()?
                 .to_owned(),
-            statistics: statistics.collect::<Result<_>>()?,
-            pooling,
+            statistics,
             selectors: Selector::read_all(required(metrics, "metrics", entry)?)?,
         })
     }
 
-    fn pool_of(&self, name: &str) -> String {
-        let groups = match &self.pooling {
-            Pooling::None => return name.to_owned(),
-            Pooling::Ranks => None,
-            Pooling::Groups(regex) => regex.captures(name),
-        };
-        let Some(groups) = groups else {
-            return without_rank(name).to_owned();
-        };
-        let (mut pooled, mut end) = (String::new(), 0);
-        for group in groups.iter().skip(1).flatten() {
-            // A group inside another is already starred.
-            if let Some(between) = name.get(end..group.start()) {
-                (pooled, end) = (pooled + between + "*", group.end());
-            }
-        }
-        pooled + &name[end..]
-    }
-
+    /// Its pools, in the order of their names.
     pub(super) fn pools<'a>(
         &self,
-        data: &'a Data,
+        summary: &'a Summary,
         warnings: &mut Vec<String>,
-    ) -> BTreeMap<String, Pool<'a>> {
-        let mut pools = BTreeMap::<_, Pool>::new();
-        for column in Selector::select(&self.selectors, data, warnings) {
-            let pool = pools.entry(self.pool_of(&column.name)).or_default();
-            pool.keys.push(if matches!(self.pooling, Pooling::Ranks) {
-                without_rank(&column.name)
+    ) -> IndexMap<String, Pool<'a>> {
+        let mut pools: IndexMap<String, Pool> = IndexMap::new();
+        let mut pool_of_metric = vec![None; summary.metrics.len()];
+        for metric in Selector::select(&self.selectors, summary, warnings).metrics {
+            let name = &*summary.metrics[metric];
+            let pool = pools.entry(self.pooling.pool_of(name));
+            pool_of_metric[metric] = Some(pool.index());
+            let key = if let Pooling::Ranks = self.pooling {
+                split_rank(name).0
             } else {
-                &column.name
-            });
-            pool.values
-                .extend(column.values.iter().map(|entry| entry.1));
+                name
+            };
+            pool.or_default().keys.push(key);
         }
-        pools
-            .values_mut()
-            .for_each(|pool| pool.values.sort_by(f64::total_cmp));
+        for entry in summary.rows.iter().flatten() {
+            if let Some(pool) = pool_of_metric[entry.metric] {
+                pools[pool].values.push(entry.value);
+            }
+        }
+        for pool in pools.values_mut() {
+            pool.values.sort_by(f64::total_cmp);
+        }
+        pools.sort_keys();
         pools
     }
 }
@@ -145,48 +182,41 @@ impl Rule {
 impl SummaryRules {
     /// Checks a rule file.
     pub fn read(document: &Node) -> Result<Self> {
-        entries(document)?
-            .iter()
-            .map(Rule::read)
-            .collect::<Result<_>>()
-            .map(Self)
+        let rules: Result<Vec<Rule>> = entries(document)?.iter().map(Rule::read).collect();
+        Ok(Self(rules?))
     }
 
     /// A table for each category.
-    pub fn summarise(&self, data: &Data, warnings: &mut Vec<String>) -> Vec<Table> {
-        let mut tables = Vec::<Table>::new();
+    pub fn summarise(&self, summary: &Summary, warnings: &mut Vec<String>) -> Vec<Table<'static>> {
+        let mut tables: IndexMap<&str, Table> = IndexMap::new();
         for rule in &self.0 {
-            let place = tables
-                .iter()
-                .position(|table| table.title == rule.category)
-                .unwrap_or(tables.len());
-            tables.extend(
-                (place == tables.len())
-                    .then(|| Table::new(&rule.category, ["metric", "statistics", "values"])),
-            );
-            for (metric, pool) in rule.pools(data, warnings) {
-                let row = |name: &String| {
-                    vec![
-                        Cell::Text(metric.clone()),
-                        Cell::Text(name.clone()),
-                        statistic(name, &pool.values).into(),
-                    ]
-                };
-                tables[place].rows.extend(rule.statistics.iter().map(row));
+            let empty = Table::new(&rule.category, &["metric", "statistics", "values"]);
+            let table = tables.entry(&rule.category).or_insert(empty);
+            for (metric, pool) in rule.pools(summary, warnings) {
+                for (name, statistic) in &rule.statistics {
+                    let mut cells = vec![Cell::Text(metric.clone()), Cell::Text(name.clone())];
+                    if let Some(value) = statistic.of(&pool.values)
+                        && value.is_finite()
+                    {
+                        cells.push(Cell::Number(value));
+                    }
+                    table.push(cells);
+                }
             }
         }
-        tables
+        tables.into_values().collect()
     }
 
     /// Those tables as one, with the category in a column.
-    pub fn joined(tables: Vec<Table>) -> Table {
-        let rows = |Table { title, rows, .. }| {
-            rows.into_iter()
-                .map(move |row| [vec![Cell::Text(title.clone())], row].concat())
-        };
-        Table {
-            rows: tables.into_iter().flat_map(rows).collect(),
-            ..Table::new("Summary", ["category", "metric", "statistics", "values"])
+    pub fn joined(tables: Vec<Table>) -> Table<'static> {
+        let mut joined = Table::new("Summary", &["category", "metric", "statistics", "values"]);
+        for table in tables {
+            for row in table.rows {
+                let mut cells = vec![Cell::Text(table.title.clone())];
+                cells.extend(row.into_iter().map(|(_, cell)| cell));
+                joined.push(cells);
+            }
         }
+        joined
     }
 }

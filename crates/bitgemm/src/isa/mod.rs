@@ -1,4 +1,5 @@
-//! The instruction sets: a few lines of intrinsics for each, behind the traits that the kernels are written in.
+//! The instruction sets: a few lines of intrinsics for each, behind the traits that the kernels are
+//! written in.
 
 /// Defines `enable`, and methods that are each one expression of intrinsics.
 #[allow(unused_macros)]

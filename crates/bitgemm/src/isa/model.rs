@@ -11,11 +11,23 @@ pub struct Model;
 type Lanes = [u16; 32];
 
 fn bytewise(a: Lanes, b: Lanes, operation: fn(u8, u8) -> u8) -> Lanes {
-    let [a, b]: [[u8; 64]; 2] = [cast(a), cast(b)];
+    let a: [u8; 64] = cast(a);
+    let b: [u8; 64] = cast(b);
     cast::<[u8; 64], _>(from_fn(|i| operation(a[i], b[i])))
 }
 
-/// Like `intrinsics!`, with nothing to enable.
+fn spread(bits: u128) -> Lanes {
+    let mut lanes = [0; 32];
+    for (index, lane) in lanes.iter_mut().enumerate() {
+        for nibble in 0..4 {
+            let bit = (bits >> (32 * nibble + index)) as u16 & 1;
+            *lane |= bit << (4 * nibble);
+        }
+    }
+    lanes
+}
+
+/// Defines methods as `intrinsics!` does, with no instructions to enable.
 macro_rules! plain {
     ($(fn $name:ident($($parameter:ident: $type:ty),*) = $body:expr;)*) => {
         fn enable(self, work: impl FnOnce()) { work() }
@@ -35,7 +47,7 @@ impl Vectors for Model {
         fn lanes_left_4(a: Lanes) = a.map(|lane| lane << 4);
         fn lanes_right_4(a: Lanes) = a.map(|lane| lane >> 4);
         fn lanes_right_8(a: Lanes) = a.map(|lane| lane >> 8);
-        fn spread(bits: u128) = from_fn(|lane| (0..4).map(|nibble| ((bits >> (32 * nibble + lane)) as u16 & 1) << (4 * nibble)).sum());
+        fn spread(bits: u128) = spread(bits);
     }
 }
 
@@ -49,12 +61,17 @@ impl Words for Model {
     }
 
     fn ternary<const TABLE: i32>(self, a: [u32; 16], b: [u32; 16], c: [u32; 16]) -> [u32; 16] {
-        let literal = |word: u32, set: i32| if set == 0 { !word } else { word };
-        let terms = || (0..8).filter(|row| TABLE >> row & 1 == 1);
-        from_fn(|i| {
-            terms().fold(0, |any, row| {
-                any | literal(a[i], row & 4) & literal(b[i], row & 2) & literal(c[i], row & 1)
-            })
-        })
+        // The result has a one wherever the inputs match a row of the table that has a one.
+        let matching = |word: u32, wanted: i32| if wanted == 0 { !word } else { word };
+        let mut result = [0; 16];
+        for row in 0..8 {
+            if (TABLE >> row) & 1 == 1 {
+                for (i, word) in result.iter_mut().enumerate() {
+                    *word |=
+                        matching(a[i], row & 4) & matching(b[i], row & 2) & matching(c[i], row & 1);
+                }
+            }
+        }
+        result
     }
 }

@@ -6,6 +6,8 @@ use bytemuck::cast;
 use std::arch::asm;
 use std::arch::x86_64::*;
 
+// The private field of these types means that only `detect` can make one.
+
 #[derive(Clone, Copy)]
 pub struct Avx2(());
 
@@ -17,25 +19,28 @@ pub struct Avx512Popcnt(());
 
 impl Avx2 {
     pub fn detect() -> Option<Self> {
-        is_x86_feature_detected!("avx2").then_some(Self(()))
+        let is_present = is_x86_feature_detected!("avx2");
+        if is_present { Some(Self(())) } else { None }
     }
 }
 
 impl Avx512 {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw"))
-            .then_some(Self(()))
+        let is_present =
+            is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512bw");
+        if is_present { Some(Self(())) } else { None }
     }
 }
 
 impl Avx512Popcnt {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vpopcntdq"))
-            .then_some(Self(()))
+        let is_present =
+            is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vpopcntdq");
+        if is_present { Some(Self(())) } else { None }
     }
 }
 
-/// The hints that both widths take.
+/// Defines the hints that both widths take. `$hold` is the width's own barrier to the compiler.
 macro_rules! hints {
     ($hold:ident) => {
         #[inline(always)]
@@ -90,8 +95,14 @@ impl Vectors for Avx512 {
         fn lanes_right_4(a: __m512i) = _mm512_srli_epi16::<4>(a);
         fn lanes_right_8(a: __m512i) = _mm512_srli_epi16::<8>(a);
         fn spread(bits: u128) = _mm512_or_si512(
-            _mm512_or_si512(_mm512_maskz_set1_epi16(bits as u32, 0x1), _mm512_maskz_set1_epi16((bits >> 32) as u32, 0x10)),
-            _mm512_or_si512(_mm512_maskz_set1_epi16((bits >> 64) as u32, 0x100), _mm512_maskz_set1_epi16((bits >> 96) as u32, 0x1000))
+            _mm512_or_si512(
+                _mm512_maskz_set1_epi16(bits as u32, 0x1),
+                _mm512_maskz_set1_epi16((bits >> 32) as u32, 0x10),
+            ),
+            _mm512_or_si512(
+                _mm512_maskz_set1_epi16((bits >> 64) as u32, 0x100),
+                _mm512_maskz_set1_epi16((bits >> 96) as u32, 0x1000),
+            )
         );
     }
 }
@@ -116,9 +127,11 @@ impl Words for Avx512Popcnt {
 #[target_feature(enable = "avx2")]
 #[inline]
 fn spread_256(bits: u64) -> __m256i {
-    // Lane l gets bit l of each 16-bit quarter. Byte 2l takes quarters 0 and 1, and byte 2l + 1 quarters 2 and 3.
+    // Lane l gets bit l of each 16-bit quarter. Byte 2l takes quarters 0 and 1, and byte 2l + 1
+    // quarters 2 and 3.
     const fn source(quarter: u8) -> [u8; 32] {
-        let (mut bytes, mut byte) = ([0; 32], 0);
+        let mut bytes = [0; 32];
+        let mut byte = 0;
         while byte < 32 {
             bytes[byte as usize] = 2 * (quarter + byte % 2 * 2) + byte / 16;
             byte += 1;
@@ -137,7 +150,8 @@ fn spread_256(bits: u64) -> __m256i {
     )
 }
 
-/// The loop is bound by the load ports, and the compiler would load each byte by itself.
+/// The four bytes of a word. This is assembly because the loop is bound by the load ports, and the
+/// compiler would load each byte by itself.
 #[inline(always)]
 fn split(word: u32) -> [usize; 4] {
     let (first, second, third, fourth);
@@ -159,6 +173,7 @@ fn split(word: u32) -> [usize; 4] {
     [first, second, third, fourth]
 }
 
+/// Returns its argument through empty assembly, which the compiler cannot move additions across.
 #[target_feature(enable = "avx2")]
 #[inline]
 fn hold_256(mut sum: __m256i) -> __m256i {
@@ -167,6 +182,7 @@ fn hold_256(mut sum: __m256i) -> __m256i {
     sum
 }
 
+/// Does for 512 bits what [`hold_256`] does.
 #[target_feature(enable = "avx512f,avx512bw")]
 #[inline]
 fn hold_512(mut sum: __m512i) -> __m512i {

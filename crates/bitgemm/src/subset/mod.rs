@@ -1,8 +1,9 @@
 //! The subset-sum kernel (the four Russians' method), for any width of vector.
 //!
-//! Fields are taken five at a time. For 64 or 128 right rows, a table holds the 32 sums of subsets of those five
-//! fields, one nibble for each right row. A left row's five bits pick an entry, so one addition of 256 bits does 320
-//! multiply-adds. This module cuts the product into tiles and chunks; `pack` reorders the panels, and `tile` sums.
+//! Fields are taken five at a time. For 64 or 128 right rows, a table holds the 32 sums of subsets
+//! of those five fields, one nibble for each right row. A left row's five bits pick an entry, so
+//! one addition of 256 bits does 320 multiply-adds. This module cuts the product into tiles and
+//! chunks; `pack` reorders the panels, and `tile` sums.
 
 mod pack;
 mod tile;
@@ -12,20 +13,23 @@ use pack::{Picks, pack_left, pack_right};
 use rayon::prelude::*;
 pub use tile::Vectors;
 
-/// Fields that one table covers.
+/// The fields that one table covers.
 const GROUP: usize = 5;
-/// Groups whose picks are stored together, and their fields.
+/// The groups of one pass, whose tables are built together and whose picks are stored together.
 const GROUPS: usize = 24;
+/// The fields of one pass.
 const PASS: usize = GROUP * GROUPS;
-/// Fields packed at a time. It is a whole number of words and of pass pairs, and a count over it fits 16 bits.
+/// The fields that are packed at a time. It is a whole number of words and of pass pairs, and a
+/// count over it fits 16 bits.
 const CHUNK: usize = 128 * PASS;
 
-/// The kernel, with one chunk of both panels. That is kept between products only to reuse the allocation.
+/// The kernel, with one chunk of both panels. That is kept between products only to reuse the
+/// allocation.
 pub struct Subset<V> {
     cpu: V,
-    /// By tile, then pass, then row.
+    /// The left rows' picks, in order of tile, then pass, then row.
     left: Vec<Picks>,
-    /// By strip, then field.
+    /// A bit for each right row of a strip, in order of strip and then field.
     right: Vec<[u64; 2]>,
 }
 
@@ -39,53 +43,81 @@ impl<V> Subset<V> {
     }
 }
 
+/// The fields that are multiplied at a time.
+#[derive(Clone, Copy)]
+struct Chunk {
+    first_field: usize,
+    /// The last chunk is padded with zeros to a whole pair of passes.
+    fields: usize,
+}
+
+impl Chunk {
+    fn passes(self) -> usize {
+        self.fields / PASS
+    }
+}
+
 impl<V: Vectors> Product for Subset<V> {
     fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts) {
-        let height = left.rows().div_ceil(left.rows().div_ceil(V::TILE_ROWS));
+        // The rows are shared out evenly among as few tiles as can hold them.
+        let tiles = left.rows().div_ceil(V::TILE_ROWS);
+        let tile_rows = left.rows().div_ceil(tiles);
         for first_field in (0..left.fields()).step_by(CHUNK) {
             let fields = CHUNK
                 .min(left.fields() - first_field)
                 .next_multiple_of(2 * PASS);
-            let passes = fields / PASS;
-
-            self.left.resize(left.rows() * passes, Picks::new(0));
-            self.left
-                .par_chunks_mut(height * passes)
-                .enumerate()
-                .for_each(|(tile, picks)| {
-                    self.cpu.enable(
-                        #[inline(always)]
-                        || {
-                            pack_left(
-                                self.cpu,
-                                left,
-                                tile * height,
-                                first_field,
-                                picks.len() / passes,
-                                picks,
-                            )
-                        },
-                    );
-                });
-            self.right
-                .resize(right.rows().div_ceil(STRIP) * fields, [0; 2]);
-            self.right
-                .par_chunks_mut(fields)
-                .enumerate()
-                .for_each(|(strip, words)| {
-                    self.cpu.enable(
-                        #[inline(always)]
-                        || pack_right(self.cpu, right, strip * STRIP, first_field, words),
-                    );
-                });
-
-            let scratch = || tile::Scratch::new(self.cpu, height);
-            out.tiles(height).for_each_init(scratch, |scratch, tile| {
-                let picks = &self.left[tile.first_row * passes..][..tile.segments.len() * passes];
-                let fields = &self.right[tile.strip * fields..][..fields];
-                let columns = STRIP.min(right.rows() - tile.strip * STRIP);
-                scratch.multiply(picks, fields, columns, tile.segments, first_field > 0);
-            });
+            let chunk = Chunk {
+                first_field,
+                fields,
+            };
+            self.load_left(left, chunk, tile_rows);
+            self.load_right(right, chunk);
+            self.multiply_chunk(chunk, tile_rows, out);
         }
+    }
+}
+
+impl<V: Vectors> Subset<V> {
+    fn load_left(&mut self, panel: &Panel, chunk: Chunk, tile_rows: usize) {
+        let cpu = self.cpu;
+        let passes = chunk.passes();
+        self.left.resize(panel.rows() * passes, Picks::new(0));
+        let tiles = self.left.par_chunks_mut(tile_rows * passes);
+        tiles.enumerate().for_each(|(tile, picks)| {
+            let rows = picks.len() / passes;
+            cpu.enable(
+                #[inline(always)]
+                || pack_left(cpu, panel, tile * tile_rows, chunk.first_field, rows, picks),
+            );
+        });
+    }
+
+    fn load_right(&mut self, panel: &Panel, chunk: Chunk) {
+        let cpu = self.cpu;
+        self.right
+            .resize(panel.rows().div_ceil(STRIP) * chunk.fields, [0; 2]);
+        let strips = self.right.par_chunks_mut(chunk.fields);
+        strips.enumerate().for_each(|(strip, fields)| {
+            cpu.enable(
+                #[inline(always)]
+                || pack_right(cpu, panel, strip * STRIP, chunk.first_field, fields),
+            );
+        });
+    }
+
+    /// Multiplies the chunk that is loaded. The first chunk overwrites `out`, and the rest add to
+    /// it.
+    fn multiply_chunk(&self, chunk: Chunk, tile_rows: usize, out: &mut Counts) {
+        let passes = chunk.passes();
+        let all_columns = out.columns();
+        let adds = chunk.first_field > 0;
+        let new_scratch = || tile::Scratch::new(self.cpu, tile_rows);
+        out.tiles(tile_rows)
+            .for_each_init(new_scratch, |scratch, tile| {
+                let picks = &self.left[tile.first_row * passes..][..tile.segments.len() * passes];
+                let fields = &self.right[tile.strip * chunk.fields..][..chunk.fields];
+                let columns = STRIP.min(all_columns - tile.strip * STRIP);
+                scratch.multiply(picks, fields, columns, tile.segments, adds);
+            });
     }
 }

@@ -45,18 +45,11 @@ pub fn pack_left(
         for (pass, picks) in picks.chunks_exact_mut(rows).enumerate() {
             let first_byte = (first_field + pass * PASS) / 8;
             for (row, pick) in (first_row + band..).zip(picks[band..].iter_mut().take(BAND)) {
-                cpu.prefetch(
-                    panel
-                        .row(row)
-                        .as_ptr()
-                        .cast::<u8>()
-                        .wrapping_add(first_byte + 128),
-                );
+                let bytes: &[u8] = bytemuck::cast_slice(panel.row(row));
+                // The row is fetched two cache lines ahead, and its picks two passes ahead.
+                cpu.prefetch(bytes.as_ptr().wrapping_add(first_byte + 128));
                 cpu.prefetch(std::ptr::from_ref(pick).wrapping_add(2 * rows).cast());
-                *pick = Picks::new(u128::from_le_bytes(padded(
-                    bytemuck::cast_slice(panel.row(row)),
-                    first_byte,
-                )));
+                *pick = Picks::new(u128::from_le_bytes(padded(bytes, first_byte)));
             }
         }
     }
@@ -74,27 +67,21 @@ pub fn pack_right(
     first_field: usize,
     fields: &mut [[u64; 2]],
 ) {
-    for (word, out) in (first_field / 64..)
-        .step_by(SQUARES)
-        .zip(fields.chunks_mut(64 * SQUARES))
-    {
+    let first_words = (first_field / 64..).step_by(SQUARES);
+    for (word, out) in first_words.zip(fields.chunks_mut(64 * SQUARES)) {
+        // A strip's 128 rows are two halves of 64, and a square is 64 rows by 64 fields.
         for half in 0..2 {
             let mut squares = [[0; SQUARES]; 64];
             for (words, row) in squares.iter_mut().zip(first_row + 64 * half..panel.rows()) {
-                cpu.prefetch(
-                    panel
-                        .row(row)
-                        .as_ptr()
-                        .wrapping_add(word + 2 * SQUARES)
-                        .cast(),
-                );
-                *words = padded(panel.row(row), word);
+                let row = panel.row(row);
+                cpu.prefetch(row.as_ptr().wrapping_add(word + 2 * SQUARES).cast());
+                *words = padded(row, word);
             }
             transpose(&mut squares);
             for (square, out) in out.chunks_mut(64).enumerate() {
-                out.iter_mut()
-                    .zip(&squares)
-                    .for_each(|(field, words)| field[half] = words[square]);
+                for (field, words) in out.iter_mut().zip(&squares) {
+                    field[half] = words[square];
+                }
             }
         }
     }
@@ -104,9 +91,10 @@ pub fn pack_right(
 #[inline(always)]
 fn padded<T: Copy + Default, const N: usize>(items: &[T], first: usize) -> [T; N] {
     let tail = items.get(first..).unwrap_or_default();
-    tail.first_chunk()
-        .copied()
-        .unwrap_or_else(|| std::array::from_fn(|at| tail.get(at).copied().unwrap_or_default()))
+    match tail.first_chunk() {
+        Some(whole) => *whole,
+        None => std::array::from_fn(|at| tail.get(at).copied().unwrap_or_default()),
+    }
 }
 
 /// Transposes squares of bits by swapping the off-diagonal blocks at each scale.
@@ -122,14 +110,13 @@ fn transpose(squares: &mut [[u64; SQUARES]; 64]) {
 
 #[inline(always)]
 fn swap_blocks<const WIDTH: usize>(squares: &mut [[u64; SQUARES]; 64]) {
+    // The mask has runs of `WIDTH` ones and `WIDTH` zeros in turn, with ones lowest.
     let mask = u64::MAX / ((1 << WIDTH) + 1);
     for block in squares.chunks_exact_mut(2 * WIDTH) {
         let (upper, lower) = block.split_at_mut(WIDTH);
-        for (a, b) in upper
-            .as_flattened_mut()
-            .iter_mut()
-            .zip(lower.as_flattened_mut())
-        {
+        let upper = upper.as_flattened_mut();
+        let lower = lower.as_flattened_mut();
+        for (a, b) in upper.iter_mut().zip(lower) {
             let swapped = ((*a >> WIDTH) ^ *b) & mask;
             *a ^= swapped << WIDTH;
             *b ^= swapped;

@@ -1,11 +1,12 @@
 //! The subset-sum kernel's inner loops.
 //!
-//! A vector of L 16-bit lanes holds 4 L counts, as nibbles n0 to n3 of each lane; nibble `i` of lane `l` is column
-//! `L i + l`. Counts widen in three stages, each before the one below can overflow:
+//! A vector of L 16-bit lanes holds 4 L counts, as nibbles n0 to n3 of each lane; nibble `i` of
+//! lane `l` is column `L i + l`. Counts widen in three stages, each before the one below can
+//! overflow:
 //!
 //! 1. three table entries add up in nibbles (at most 15);
-//! 2. two passes add up in two vectors of bytes (at most 240), one plain and one shifted right by a nibble.
-//!    Neither is masked: the four counts are untangled modulo 256 once, at the end;
+//! 2. two passes add up in two vectors of bytes (at most 240), one plain and one shifted right by a
+//!    nibble. Neither is masked: the four counts are untangled modulo 256 once, at the end;
 //! 3. a chunk adds up in 16 bits, and is then added to C.
 
 use super::pack::Picks;
@@ -15,9 +16,10 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 
 /// An instruction set's vectors. A value of the type proves that the CPU has it.
 pub trait Vectors: Copy + Send + Sync {
-    /// 32 or 64 bytes.
+    /// A vector has 32 or 64 bytes.
     type Vector: Pod + Send;
-    /// The most rows in a tile: enough to pay for building the tables, with the partial sums still in L2.
+    /// The most rows in a tile: enough to pay for building the tables, with the partial sums still
+    /// in L2.
     const TILE_ROWS: usize;
 
     /// Runs `work`, inlined in a function of its own that may use the instructions.
@@ -55,16 +57,20 @@ struct Aligned<T>(T);
 
 type Table<V> = Aligned<[<V as Vectors>::Vector; 1 << GROUP]>;
 
-/// A thread's partial sums, and one pass's tables. Those take 48 KiB with 512-bit vectors; half as many would leave
-/// room in L1, but the sums would then stream past twice as often, which costs more.
+/// A thread's partial sums, and one pass's tables. Those take 48 KiB with 512-bit vectors; half as
+/// many would leave room in L1, but the sums would then stream past twice as often, which costs
+/// more.
 pub struct Scratch<V: Vectors> {
     cpu: V,
     tables: Vec<Table<V>>,
+    /// Each row's sums in bytes, which are stage 2.
     bytes: Vec<Aligned<[V::Vector; 2]>>,
+    /// Each row's sums in 16 bits, which are stage 3.
     lanes: Vec<Aligned<[V::Vector; 4]>>,
 }
 
 impl<V: Vectors> Scratch<V> {
+    /// The columns that one vector of nibbles covers.
     const COLUMNS: usize = 2 * size_of::<V::Vector>();
 
     pub fn new(cpu: V, rows: usize) -> Self {
@@ -77,8 +83,9 @@ impl<V: Vectors> Scratch<V> {
         }
     }
 
-    /// One chunk of one tile: `picks` by pass and row, and a bit for each of `columns` in each field. Adds to `out`,
-    /// or overwrites it.
+    /// Multiplies one chunk of one tile. `picks` is in order of pass and row, and each field has a
+    /// bit for each of `columns`. The product is added to `out` if `add` is set, and otherwise
+    /// overwrites it.
     pub fn multiply(
         &mut self,
         picks: &[Picks],
@@ -87,26 +94,26 @@ impl<V: Vectors> Scratch<V> {
         out: &mut [Segment],
         add: bool,
     ) {
-        let (cpu, rows) = (self.cpu, out.len());
+        let cpu = self.cpu;
+        let rows = out.len();
         for first_column in (0..columns).step_by(Self::COLUMNS) {
             self.lanes[..rows].fill(Aligned(Zeroable::zeroed()));
             for (picks, fields) in picks
                 .chunks_exact(2 * rows)
                 .zip(fields.chunks_exact(2 * PASS))
             {
-                self.build(&fields[..PASS], first_column);
+                self.build_tables(&fields[..PASS], first_column);
                 self.sweep::<true>(&picks[..rows]);
-                self.build(&fields[PASS..], first_column);
+                self.build_tables(&fields[PASS..], first_column);
                 self.sweep::<false>(&picks[rows..]);
             }
             cpu.enable(
                 #[inline(always)]
                 || {
                     for (lanes, segment) in self.lanes.iter().zip(&mut *out) {
-                        for (entry, &count) in segment[first_column..][..Self::COLUMNS]
-                            .iter_mut()
-                            .zip(cast_slice::<_, u16>(&lanes.0))
-                        {
+                        let entries = &mut segment[first_column..][..Self::COLUMNS];
+                        let counts: &[u16] = cast_slice(&lanes.0);
+                        for (entry, &count) in entries.iter_mut().zip(counts) {
                             *entry = u32::from(count) + if add { *entry } else { 0 };
                         }
                     }
@@ -115,18 +122,23 @@ impl<V: Vectors> Scratch<V> {
         }
     }
 
-    fn build(&mut self, fields: &[[u64; 2]], first_column: usize) {
-        let (cpu, tables) = (self.cpu, &mut self.tables[..]);
+    /// Fills one pass's tables, for the columns from `first_column` on.
+    fn build_tables(&mut self, fields: &[[u64; 2]], first_column: usize) {
+        let cpu = self.cpu;
+        let tables = &mut self.tables[..];
         cpu.enable(
             #[inline(always)]
             move || {
                 for (table, fields) in tables.iter_mut().zip(fields.chunks_exact(GROUP)) {
-                    let (zero, mut single) = (V::Vector::zeroed(), [V::Vector::zeroed(); GROUP]);
+                    let zero = V::Vector::zeroed();
+                    let mut single = [V::Vector::zeroed(); GROUP];
                     for (vector, field) in single.iter_mut().zip(fields) {
-                        *vector = cpu.spread(
-                            u128::from(field[first_column / 64 % 2]) | u128::from(field[1]) << 64,
-                        );
+                        // A vector of 64 columns takes one of the two words, and one of 128 both.
+                        let low = u128::from(field[first_column / 64 % 2]);
+                        let high = u128::from(field[1]);
+                        *vector = cpu.spread(low | high << 64);
                     }
+                    // An entry is a sum of some of the first three fields and some of the last two.
                     let [a, b, c, d, e] = single;
                     let both = cpu.add_bytes(a, b);
                     let low = [
@@ -139,12 +151,8 @@ impl<V: Vectors> Scratch<V> {
                         cpu.add_bytes(b, c),
                         cpu.add_bytes(both, c),
                     ];
-                    for (entries, high) in
-                        table
-                            .0
-                            .chunks_exact_mut(low.len())
-                            .zip([zero, d, e, cpu.add_bytes(d, e)])
-                    {
+                    let high = [zero, d, e, cpu.add_bytes(d, e)];
+                    for (entries, high) in table.0.chunks_exact_mut(low.len()).zip(high) {
                         for (entry, low) in entries.iter_mut().zip(low) {
                             *entry = cpu.add_bytes(low, high);
                         }
@@ -154,14 +162,13 @@ impl<V: Vectors> Scratch<V> {
         );
     }
 
-    /// Adds each row's entries of all the tables to its byte sums. The first pass starts them; the second widens them.
+    /// Adds each row's entries of all the tables to its byte sums. The first pass starts them; the
+    /// second widens them.
     fn sweep<const FIRST: bool>(&mut self, picks: &[Picks]) {
-        let (cpu, tables, bytes, lanes) = (
-            self.cpu,
-            &self.tables[..],
-            &mut self.bytes[..],
-            &mut self.lanes[..],
-        );
+        let cpu = self.cpu;
+        let tables = &self.tables[..];
+        let bytes = &mut self.bytes[..];
+        let lanes = &mut self.lanes[..];
         cpu.enable(
             #[inline(always)]
             move || {
@@ -173,9 +180,9 @@ impl<V: Vectors> Scratch<V> {
                     add_twelve(cpu, tables, offsets, &mut sums);
                     add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
                     if FIRST {
-                        bytes.0 = sums
+                        bytes.0 = sums;
                     } else {
-                        widen(cpu, sums, &mut lanes.0)
+                        widen(cpu, sums, &mut lanes.0);
                     }
                 }
             },
@@ -186,7 +193,8 @@ impl<V: Vectors> Scratch<V> {
 /// Adds an entry of each of twelve tables. `offsets` must be part of a [`Picks`].
 #[inline(always)]
 fn add_twelve<V: Vectors>(cpu: V, tables: &[Table<V>], offsets: &[u8], sums: &mut [V::Vector; 2]) {
-    // Macros, because the compiler does not unroll these loops, or inline closures into wider instruction sets.
+    // These are macros, because the compiler does not unroll these loops, or inline closures into
+    // wider instruction sets.
     macro_rules! four {
         ($first:literal) => {
             cpu.split(u32::from_le_bytes(
@@ -196,8 +204,11 @@ fn add_twelve<V: Vectors>(cpu: V, tables: &[Table<V>], offsets: &[u8], sums: &mu
     }
     macro_rules! add_three {
         ($($table:literal: $offset:expr),*) => {{
-            // SAFETY: an offset is eight times a number below 32, so this is the start of one of the table's entries.
-            let [a, b, c] = unsafe { [$(*tables[$table].0.as_ptr().byte_add(size_of::<V::Vector>() / 8 * $offset)),*] };
+            // SAFETY: an offset is eight times a number below 32, so this is the start of one of
+            // the table's entries.
+            let [a, b, c] = unsafe {
+                [$(*tables[$table].0.as_ptr().byte_add(size_of::<V::Vector>() / 8 * $offset)),*]
+            };
             let nibbles = cpu.add_bytes(cpu.add_bytes(a, b), c);
             sums[0] = cpu.in_order(cpu.add_bytes(sums[0], nibbles));
             sums[1] = cpu.in_order(cpu.add_bytes(sums[1], cpu.lanes_right_4(nibbles)));
@@ -212,9 +223,11 @@ fn add_twelve<V: Vectors>(cpu: V, tables: &[Table<V>], offsets: &[u8], sums: &mu
     add_three!(9: third[1], 10: third[2], 11: third[3]);
 }
 
+/// Untangles the four counts in each lane of the byte sums, and adds them to the 16-bit sums.
 #[inline(always)]
 fn widen<V: Vectors>(cpu: V, [plain, shifted]: [V::Vector; 2], lanes: &mut [V::Vector; 4]) {
-    // As (low byte, high byte) modulo 256: plain = (n0 + 16 n1, n2 + 16 n3) and shifted = (n1 + 16 n2, n3).
+    // As (low byte, high byte) modulo 256: plain = (n0 + 16 n1, n2 + 16 n3) and shifted = (n1 + 16
+    // n2, n3).
     let odd = cpu.subtract_bytes(shifted, cpu.mask_lanes(cpu.lanes_right_4(plain), 0x00f0));
     let even = cpu.subtract_bytes(plain, cpu.mask_lanes(cpu.lanes_left_4(odd), 0xf0f0));
     let counts = [

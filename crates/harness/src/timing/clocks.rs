@@ -1,9 +1,10 @@
 //! One time scale for all ranks, for spans that start on one rank and end on another.
 
-use mpi::topology::SimpleCommunicator;
+use mpi::topology::{Process, SimpleCommunicator};
 use mpi::traits::*;
 use std::time::{Duration, Instant};
 
+/// The most round trips that a rank makes to read its parent's clock.
 const EXCHANGES: usize = 30;
 /// On a crowded machine an exchange can take a scheduler's slice, so their time is bounded too.
 const PATIENCE: Duration = Duration::from_millis(5);
@@ -20,23 +21,21 @@ pub struct Reading {
 impl Reading {
     /// Passes rank 0's time since `epoch` down a binomial tree, in log P rounds. Collective.
     pub fn take(comm: &SimpleCommunicator, epoch: Instant) -> Self {
-        let (rank, mut reading) = (
-            comm.rank(),
-            Self {
-                moment: epoch,
-                seconds: 0.0,
-                error: 0.0,
-            },
-        );
-        for stride in (0..31)
-            .map(|round| 1 << round)
-            .take_while(|&stride| stride < comm.size())
-        {
+        let rank = comm.rank();
+        let mut reading = Self {
+            moment: epoch,
+            seconds: 0.0,
+            error: 0.0,
+        };
+        // In each round the ranks below `stride` have the time, and pass it to as many more.
+        let mut stride = 1;
+        while stride < comm.size() {
             if rank < stride && rank + stride < comm.size() {
                 reading.answer(&comm.process_at_rank(rank + stride));
             } else if (stride..2 * stride).contains(&rank) {
                 reading = Self::ask(&comm.process_at_rank(rank - stride));
             }
+            stride *= 2;
         }
         reading
     }
@@ -46,51 +45,64 @@ impl Reading {
         self.seconds + self.moment.elapsed().as_secs_f64()
     }
 
-    fn answer(&self, child: &mpi::topology::Process) {
-        while child.receive::<bool>().0 {
+    /// Tells a child the time for as long as it asks.
+    fn answer(&self, child: &Process) {
+        loop {
+            let (is_asking, _status) = child.receive::<bool>();
+            if !is_asking {
+                return;
+            }
             child.send(&[self.now(), self.error]);
         }
     }
 
-    /// The answer to the quickest exchange, which was given within half a round trip of its middle.
-    fn ask(parent: &mpi::topology::Process) -> Self {
-        let exchange = || {
-            let (sent, mut answer) = (Instant::now(), [0.0; 2]);
-            parent.send(&true);
-            parent.receive_into(&mut answer);
-            let half = sent.elapsed() / 2;
-            Self {
-                moment: sent + half,
-                seconds: answer[0],
-                error: answer[1] + half.as_secs_f64(),
+    /// Asks the parent for the time again and again, and keeps the answer with the least error.
+    fn ask(parent: &Process) -> Self {
+        // The first exchange waits for the parent's turn, so the limit on time starts after it.
+        let mut best = Self::ask_once(parent);
+        let began = Instant::now();
+        for _ in 1..EXCHANGES {
+            if began.elapsed() >= PATIENCE {
+                break;
             }
-        };
-        // The first exchange waits for the parent's turn.
-        let (first, began) = (exchange(), Instant::now());
-        let more = (1..EXCHANGES)
-            .take_while(|_| began.elapsed() < PATIENCE)
-            .map(|_| exchange());
-        let best = more.fold(
-            first,
-            |best, next| if next.error < best.error { next } else { best },
-        );
+            let next = Self::ask_once(parent);
+            if next.error < best.error {
+                best = next;
+            }
+        }
         parent.send(&false);
         best
+    }
+
+    /// One round trip. Its answer was given within half a round trip of its middle.
+    fn ask_once(parent: &Process) -> Self {
+        let mut answer = [0.0; 2];
+        let sent = Instant::now();
+        parent.send(&true);
+        parent.receive_into(&mut answer);
+        let half_trip = sent.elapsed() / 2;
+        let [seconds, parent_error] = answer;
+        Self {
+            moment: sent + half_trip,
+            seconds,
+            error: parent_error + half_trip.as_secs_f64(),
+        }
     }
 }
 
 /// Rank 0's clock between two readings, which cancels a steady drift of this rank's against it.
 #[derive(Clone, Copy, Debug)]
-pub struct CommonClock(pub Reading, pub Reading);
+pub struct CommonClock {
+    pub before: Reading,
+    pub after: Reading,
+}
 
 impl CommonClock {
     /// Rank 0's time at a moment between the readings.
     pub fn seconds(&self, moment: Instant) -> f64 {
-        let Self(before, after) = self;
-        let (since, span) = (
-            (moment - before.moment).as_secs_f64(),
-            (after.moment - before.moment).as_secs_f64(),
-        );
+        let Self { before, after } = self;
+        let since = (moment - before.moment).as_secs_f64();
+        let span = (after.moment - before.moment).as_secs_f64();
         let rate = if span > 0.0 {
             (after.seconds - before.seconds) / span
         } else {
@@ -101,7 +113,7 @@ impl CommonClock {
 
     /// The most that such a time can be off.
     pub fn error(&self) -> f64 {
-        self.0.error.max(self.1.error)
+        self.before.error.max(self.after.error)
     }
 }
 
@@ -118,13 +130,15 @@ mod tests {
             seconds,
             error: 0.0,
         };
-        assert_eq!(
-            CommonClock(reading(at(0), 100.0), reading(at(4), 105.0)).seconds(at(2)),
-            102.5
-        );
-        assert_eq!(
-            CommonClock(reading(at(0), 0.0), reading(at(0), 0.0)).seconds(at(2)),
-            2.0
-        );
+        let drifting = CommonClock {
+            before: reading(at(0), 100.0),
+            after: reading(at(4), 105.0),
+        };
+        assert_eq!(drifting.seconds(at(2)), 102.5);
+        let without_span = CommonClock {
+            before: reading(at(0), 0.0),
+            after: reading(at(0), 0.0),
+        };
+        assert_eq!(without_span.seconds(at(2)), 2.0);
     }
 }

@@ -1,15 +1,18 @@
 //! Timing loops and their statistics. `docs/timing.md` gives the method.
 //!
-//! The decisions (`pace`) and the statistics (`estimate`) are pure, and are tested on invented timings.
+//! The decisions (`pace`) and the statistics (`estimate`) are pure, and are tested on invented
+//! timings.
 
 mod clocks;
 mod estimate;
 mod pace;
 mod team;
 
+use base::stats::{self, Pick};
+pub use declare::Budget;
+use declare::{Figure, figure};
 pub use estimate::{Batch, Estimate, Interval, paired_interval};
-pub use pace::Budget;
-use record::{Better, Fields, Measurement, Percentiles, Stats};
+use record::{Fields, Measurement, Percentiles, Stats};
 use serde::{Deserialize, Serialize};
 pub use team::{Clock, Team};
 
@@ -38,6 +41,15 @@ pub enum Unit {
 }
 
 impl Unit {
+    fn kind(self) -> Figure {
+        match self {
+            Self::Latency | Self::HalfRoundTrip => figure::LATENCY,
+            Self::Bandwidth(_) => figure::BANDWIDTH,
+            Self::RankBandwidth(_) => figure::RANK_BANDWIDTH,
+            Self::MessageRate(_) => figure::MESSAGE_RATE,
+        }
+    }
+
     fn convert(self, seconds: f64) -> f64 {
         match self {
             Self::Latency => seconds * 1e6,
@@ -45,6 +57,34 @@ impl Unit {
             Self::Bandwidth(bytes) => bytes / seconds / 1e9,
             Self::RankBandwidth(bytes) => bytes / seconds / f64::from(1 << 20),
             Self::MessageRate(messages) => messages / seconds / 1e6,
+        }
+    }
+
+    /// A rate falls as the time grows, so the ends of its interval change places.
+    fn convert_interval(self, seconds: [f64; 2]) -> [f64; 2] {
+        let [a, b] = seconds.map(|end| self.convert(end));
+        [a.min(b), a.max(b)]
+    }
+
+    /// For the same reason, a rate's 1st percentile comes from the time's 99th.
+    fn convert_percentiles(self, seconds: &Percentiles) -> Percentiles {
+        let times = [
+            seconds.min,
+            seconds.p1,
+            seconds.p50,
+            seconds.p99,
+            seconds.max,
+        ];
+        let mut values = times.map(|time| self.convert(time));
+        values.sort_by(f64::total_cmp);
+        let [min, p1, p50, p99, max] = values;
+        Percentiles {
+            samples: seconds.samples,
+            min,
+            p1,
+            p50,
+            p99,
+            max,
         }
     }
 }
@@ -58,93 +98,40 @@ impl Timing {
         params: Fields,
         hosts: Vec<String>,
     ) -> Measurement {
-        let (metric, name, better) = match unit {
-            Unit::Latency | Unit::HalfRoundTrip => ("latency", "us", Better::Lower),
-            Unit::Bandwidth(_) => ("bandwidth", "GB/s", Better::Higher),
-            Unit::RankBandwidth(_) => ("bandwidth", "MiB/s/rank", Better::Higher),
-            Unit::MessageRate(_) => ("message_rate", "Mmsg/s", Better::Higher),
+        let stats = Stats {
+            iterations: self.mean.iterations,
+            batches: self.mean.batches,
+            ci95: self.mean.interval().map(|ends| unit.convert_interval(ends)),
+            steady: self.mean.is_steady(),
+            percentiles: unit.convert_percentiles(&self.singles),
         };
-        // A rate falls as the time grows, so its order statistics change ends.
-        let ascending = |seconds: &mut [f64]| {
-            seconds
-                .iter_mut()
-                .for_each(|value| *value = unit.convert(*value));
-            seconds.sort_by(f64::total_cmp);
-        };
-        let Percentiles {
-            samples,
-            min,
-            p1,
-            p50,
-            p99,
-            max,
-        } = self.singles;
-        let (mut spread, mut ci95) = ([min, p1, p50, p99, max], self.mean.interval());
-        ascending(&mut spread);
-        ci95.iter_mut().for_each(|ends| ascending(ends));
-        let [min, p1, p50, p99, max] = spread;
-        let percentiles = Percentiles {
-            samples,
-            min,
-            p1,
-            p50,
-            p99,
-            max,
-        };
-        let Estimate {
-            iterations,
-            batches,
-            ..
-        } = self.mean;
+        let figure = unit.kind().measured(case, unit.convert(self.mean.seconds));
         Measurement {
-            case: case.to_owned(),
-            metric: metric.to_owned(),
-            unit: name.to_owned(),
-            better,
             params,
-            value: unit.convert(self.mean.seconds),
             hosts,
-            stats: Some(Stats {
-                iterations,
-                batches,
-                ci95,
-                steady: self.mean.is_steady(),
-                percentiles,
-            }),
-            details: Fields::new(),
+            stats: Some(stats),
+            ..figure
         }
     }
 }
 
-/// The distribution of some times, through an HDR histogram of nanoseconds with three significant digits.
+/// The distribution of some times, each taken to the nearest nanosecond.
 pub fn percentiles(seconds: &[f64]) -> Percentiles {
-    let mut histogram = hdrhistogram::Histogram::<u64>::new(3).expect("three digits are allowed");
-    let nanoseconds = || {
-        seconds
-            .iter()
-            .map(|seconds| ((seconds * 1e9).round() as u64).max(1))
-    };
-    nanoseconds().for_each(|time| histogram.record(time).expect("the histogram grows"));
-    // A bucket's edge can lie beyond the samples in it.
-    let (min, max) = (
-        nanoseconds().min().unwrap_or(1),
-        nanoseconds().max().unwrap_or(1),
-    );
-    let [min, p1, p50, p99, max] = [
-        min,
-        histogram.value_at_quantile(0.01),
-        histogram.value_at_quantile(0.5),
-        histogram.value_at_quantile(0.99),
-        max,
-    ]
-    .map(|time| time.clamp(min, max) as f64 / 1e9);
+    let rounded = seconds
+        .iter()
+        .map(|time| (time * 1e9).round().max(1.0) / 1e9);
+    let mut sorted = stats::sorted(rounded);
+    if sorted.is_empty() {
+        sorted.push(1e-9);
+    }
+    let at = |share| stats::percentile(&sorted, share, Pick::Covering);
     Percentiles {
-        samples: histogram.len(),
-        min,
-        p1,
-        p50,
-        p99,
-        max,
+        samples: seconds.len() as u64,
+        min: at(0.0),
+        p1: at(0.01),
+        p50: at(0.5),
+        p99: at(0.99),
+        max: at(1.0),
     }
 }
 
@@ -170,23 +157,23 @@ mod tests {
 
     #[test]
     fn a_gigabyte_is_ten_to_the_ninth() {
-        let batches = [0.9e-3, 1.1e-3].repeat(8).into_iter().map(|seconds| Batch {
+        let two_batches = [0.9e-3, 1.1e-3].map(|seconds| Batch {
             operations: 1,
             seconds,
         });
         let timing = Timing {
-            mean: Estimate::of(&Vec::from_iter(batches)),
+            mean: Estimate::of(&two_batches.repeat(8)),
             singles: percentiles(&[1e-3, 2e-3]),
         };
         let figure = timing.figure(Unit::Bandwidth(1_048_576.0), "", Fields::new(), Vec::new());
         let Stats {
             ci95, percentiles, ..
         } = figure.stats.unwrap();
-        assert!((figure.value - 1.048576).abs() < 1e-12 && figure.unit == "GB/s");
-        assert!(ci95.is_some_and(|[low, high]| low < figure.value && figure.value < high));
-        assert!(
-            (percentiles.min - 0.524288).abs() < 1e-12
-                && (percentiles.max - 1.048576).abs() < 1e-12
-        );
+        assert!((figure.value - 1.048576).abs() < 1e-12);
+        assert_eq!(figure.unit, "GB/s");
+        let [low, high] = ci95.unwrap();
+        assert!(low < figure.value && figure.value < high);
+        assert!((percentiles.min - 0.524288).abs() < 1e-12);
+        assert!((percentiles.max - 1.048576).abs() < 1e-12);
     }
 }

@@ -1,189 +1,186 @@
 //! The sections of pictures.
 
 use super::{Chart, Section};
-use crate::compare::Change;
-use crate::figures::Figure;
 use crate::plots::{self, COLORS, Point, Row};
-use crate::run::Run;
+use analysis::compare::Change;
+use analysis::results::Figure;
+use analysis::{Results, peers};
 use anyhow::Result;
-use std::collections::BTreeMap;
+use base::stats::{self, Pick};
+use indexmap::IndexMap;
+use record::Part;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-const MOST_CHARTS: usize = 12;
-const MOST_ROWS: usize = 40;
-const MOST_SIZES: usize = 3;
-/// The places at each end of a spread that get a dot.
+const MAX_CHARTS: usize = 12;
+const MAX_ROWS: usize = 40;
+/// In the chart of tails, the first sizes of a sweep stand for the rest.
+const TAILS_OF_A_SWEEP: usize = 3;
+/// Likewise, the first figures of a benchmark stand for its others.
+const TAILS_OF_A_BENCHMARK: usize = 10;
+/// So many places at each end of a spread get a dot.
 const EXTREMES: usize = 12;
+/// A suspect is marked in the spread of a figure where it has less than this of the median.
+const MARKED_RATIO: f64 = 0.95;
 
-fn of_rows(caption: &str, rows: &[Row], are_ratios: bool) -> Result<Vec<Chart>> {
-    let more = if rows.len() > MOST_ROWS {
-        format!(" {MOST_ROWS} of {} figures are shown.", rows.len())
-    } else {
-        String::new()
-    };
-    let chart = || {
-        Ok(Chart {
-            caption: format!("{caption}{more}"),
-            svg: plots::rows(&rows[..rows.len().min(MOST_ROWS)], are_ratios)?,
-            legend: Vec::new(),
-        })
-    };
-    (!rows.is_empty()).then(chart).into_iter().collect()
+/// A chart of these rows, unless there are none.
+fn chart_of_rows(caption: &str, rows: &[Row], are_ratios: bool) -> Result<Vec<Chart>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut caption = caption.to_owned();
+    if rows.len() > MAX_ROWS {
+        caption += &format!(" {MAX_ROWS} of {} figures are shown.", rows.len());
+    }
+    let svg = plots::rows(&rows[..rows.len().min(MAX_ROWS)], are_ratios)?;
+    Ok(vec![Chart {
+        caption,
+        svg,
+        legend: Vec::new(),
+    }])
 }
 
-/// A figure's line and size. NCCL's have the size in their names.
-fn on_line(figure: &Figure) -> Option<(String, u64)> {
-    match figure.case.split('_').collect::<Vec<_>>()[..] {
-        [operation, size, kind] if figure.params.is_empty() => {
-            Some((format!("{operation} {kind}"), size.parse().ok()?))
+/// A chart of these lines, each of which has several points.
+fn chart_of_lines(caption: String, lines: IndexMap<String, Vec<Point>>) -> Result<Chart> {
+    let mut legend = Vec::new();
+    let mut drawn = Vec::new();
+    for ((name, mut points), color) in lines.into_iter().zip(COLORS) {
+        legend.push((
+            name,
+            format!("#{:02x}{:02x}{:02x}", color.0, color.1, color.2),
+        ));
+        points.sort_by_key(|point| point.bytes);
+        drawn.push(points);
+    }
+    Ok(Chart {
+        caption,
+        svg: plots::against_size(&drawn)?,
+        legend,
+    })
+}
+
+pub fn against_size(results: &Results) -> Result<Section> {
+    let mut charts: BTreeMap<String, IndexMap<String, Vec<Point>>> = BTreeMap::new();
+    for figure in results.headlines() {
+        let Some(sweep) = figure.on_sweep() else {
+            continue;
+        };
+        // The axes are logarithms, which only positive values have.
+        let typical = figure.typical();
+        if typical.value > 0.0 {
+            let id = &figure.id;
+            let caption = format!(
+                "{}: {} in {} by bytes, with 95% intervals",
+                id.benchmark, id.metric, id.unit
+            );
+            let point = Point {
+                bytes: sweep.bytes,
+                value: typical.value,
+                interval: typical.interval().filter(|[low, _]| *low > 0.0),
+            };
+            let lines = charts.entry(caption).or_default();
+            lines.entry(sweep.line).or_default().push(point);
         }
-        _ => Some((
-            figure.title_without("size"),
-            figure.params.get("size")?.as_u64()?,
-        )),
     }
-}
-
-pub fn against_size(run: &Run) -> Result<Section> {
-    let mut groups = BTreeMap::<(&str, &str, &str), Vec<(String, Vec<Point>)>>::new();
-    for (figure, (name, size)) in run
-        .figures
-        .iter()
-        .filter(|figure| figure.is_scored)
-        .filter_map(|figure| Some((figure, on_line(figure)?)))
-    {
-        let (lines, typical) = (
-            groups
-                .entry((&figure.benchmark, &figure.metric, &figure.unit))
-                .or_default(),
-            figure.typical(),
-        );
-        let place = lines
-            .iter()
-            .position(|line| line.0 == name)
-            .unwrap_or(lines.len());
-        lines.extend((place == lines.len()).then(|| (name, Vec::new())));
-        lines[place].1.extend((typical.value > 0.0).then_some((
-            size,
-            typical.value,
-            typical.interval.filter(|ends| ends[0] > 0.0),
-        )));
-    }
-    let mut section = Section::new("Against message size", []);
-    for ((benchmark, metric, unit), mut lines) in groups {
-        lines.retain(|(_, points)| points.len() > 1);
-        lines
-            .iter_mut()
-            .for_each(|(_, points)| points.sort_by_key(|point| point.0));
-        let (names, lines): (Vec<_>, Vec<_>) = lines.into_iter().take(COLORS.len()).unzip();
-        if !lines.is_empty() && section.charts.len() < MOST_CHARTS {
-            let legend = names
-                .into_iter()
-                .zip(COLORS)
-                .map(|(name, color)| {
-                    (
-                        name,
-                        format!("#{:02x}{:02x}{:02x}", color.0, color.1, color.2),
-                    )
-                })
-                .collect();
-            let caption = format!("{benchmark}: {metric} in {unit} by bytes, with 95% intervals");
-            section.charts.push(Chart {
-                caption,
-                svg: plots::against_size(&lines)?,
-                legend,
-            });
+    let mut section = Section::new("Against message size");
+    for (caption, mut lines) in charts {
+        lines.retain(|_, points| points.len() > 1);
+        if !lines.is_empty() && section.charts.len() < MAX_CHARTS {
+            section.charts.push(chart_of_lines(caption, lines)?);
         }
     }
     Ok(section)
 }
 
-pub fn tails(run: &Run) -> Result<Section> {
-    // Of a sweep, the first sizes stand for the rest.
-    let mut sizes = BTreeMap::<(String, String), usize>::new();
-    let row = |figure: &Figure| {
-        let seen = sizes
-            .entry((figure.benchmark.clone(), figure.title_without("size")))
+pub fn tails(results: &Results) -> Result<Section> {
+    let mut rows = Vec::new();
+    let mut rows_of_sweep: HashMap<(&str, String), usize> = HashMap::new();
+    let mut rows_of_benchmark: HashMap<&str, usize> = HashMap::new();
+    for figure in results
+        .headlines()
+        .filter(|figure| figure.id.metric == "latency")
+    {
+        let Some(tail) = figure.typical().tail() else {
+            continue;
+        };
+        let of_sweep = rows_of_sweep
+            .entry((&figure.id.benchmark, figure.label_without("size")))
             .or_default();
-        *seen += 1;
-        let is_shown = *seen <= MOST_SIZES
-            && figure.is_scored
-            && figure.metric == "latency"
-            && !figure.case.contains(" of ");
-        let [median, p99, max] = figure.typical().tail.filter(|_| is_shown)?;
-        Some(Row {
-            label: figure.title().replace(" latency", ""),
-            bar: [median, p99],
-            mark: median,
-            others: vec![max],
-            stands_out: false,
-        })
-    };
-    let caption = "Single operations in µs: the median, a bar to the 99th percentile, and a dot for the slowest.";
-    Ok(Section {
-        charts: of_rows(
-            caption,
-            &Vec::from_iter(run.figures.iter().filter_map(row)),
-            false,
-        )?,
-        ..Section::new("Latency tails", [])
-    })
-}
-
-pub fn heatmaps(run: &Run) -> Result<Section> {
-    let last_scan = run
-        .records
-        .iter()
-        .rfind(|found| found.record.details.contains_key("map"));
-    Ok(Section {
-        heatmaps: last_scan.map_or(Ok(Vec::new()), |found| crate::heatmap::of(&found.record))?,
-        ..Section::new("Node by node", [])
-    })
-}
-
-pub fn fleet(run: &Run) -> Result<Section> {
-    let is_suspect = |place: &str| {
-        run.verdict.suspects.iter().any(|suspect| {
-            suspect.name == place || suspect.host.as_deref() == place.split(':').next()
-        })
-    };
-    let row = |figure: &Figure| {
-        let usual = figure.typical().value;
-        let mut all = Vec::from_iter(
-            figure
-                .by_place()
-                .into_iter()
-                .map(|(place, sample)| (figure.ratio(sample.value, usual), place)),
-        );
-        all.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let ends = all
-            .iter()
-            .take(EXTREMES)
-            .chain(all.iter().skip(EXTREMES).rev().take(EXTREMES));
-        let (bar, (worst, place)) = (
-            [all.len() / 4, all.len() * 3 / 4].map(|at| all[at].0),
-            all[0],
-        );
-        Row {
-            label: figure.title(),
-            bar,
-            mark: 1.0,
-            others: ends.map(|end| end.0).collect(),
-            stands_out: worst < 0.95 && is_suspect(place),
+        let of_benchmark = rows_of_benchmark.entry(&figure.id.benchmark).or_default();
+        if *of_sweep < TAILS_OF_A_SWEEP && *of_benchmark < TAILS_OF_A_BENCHMARK {
+            *of_sweep += 1;
+            *of_benchmark += 1;
+            rows.push(Row {
+                label: figure.title().replace(" latency", ""),
+                bar: [tail.p50, tail.p99],
+                mark: tail.p50,
+                others: vec![tail.max],
+                stands_out: false,
+            });
         }
-    };
-    let mut rows = Vec::from_iter(
-        run.figures
-            .iter()
-            .filter(|figure| {
-                figure.is_scored && figure.places.len() > 1 && figure.typical().value > 0.0
-            })
-            .map(row),
-    );
-    rows.sort_by_key(|row| !row.stands_out);
-    let caption = "Each place against the median, where more is better: a bar for the middle half, and dots for the extremes. ▶ marks a suspect at the bad end.";
+    }
+    let caption = "Single operations in µs: the median, a bar to the 99th percentile, and a dot \
+                   for the slowest.";
     Ok(Section {
-        charts: of_rows(caption, &rows, true)?,
-        ..Section::new("Spread over the fleet", [])
+        charts: chart_of_rows(caption, &rows, false)?,
+        ..Section::new("Latency tails")
+    })
+}
+
+pub fn heatmaps(results: &Results) -> Result<Section> {
+    let mut section = Section::new("Node by node");
+    if let Some(map) = &results.pair_map {
+        section.heatmaps = crate::heatmap::of(map)?;
+    }
+    Ok(section)
+}
+
+/// Each of a figure's places against the median one.
+fn spread_row(figure: &Figure, is_suspect: impl Fn(&Part) -> bool) -> Row {
+    let usual = figure.typical().value;
+    let ratio = |value: f64| figure.better.ratio(value, usual);
+    let mut places = figure.by_place();
+    places.sort_by(|a, b| ratio(a.value).total_cmp(&ratio(b.value)));
+    let ratios: Vec<f64> = places.iter().map(|sample| ratio(sample.value)).collect();
+    let mut extremes = ratios.clone();
+    if ratios.len() > 2 * EXTREMES {
+        extremes.drain(EXTREMES..ratios.len() - EXTREMES);
+    }
+    Row {
+        label: figure.title(),
+        bar: [
+            stats::percentile(&ratios, 0.25, Pick::Nearest),
+            stats::percentile(&ratios, 0.75, Pick::Nearest),
+        ],
+        mark: 1.0,
+        others: extremes,
+        stands_out: ratios[0] < MARKED_RATIO && is_suspect(&places[0].place.part),
+    }
+}
+
+pub fn fleet(results: &Results, verdict: &peers::Verdict) -> Result<Section> {
+    let parts: HashSet<&Part> = verdict
+        .suspects
+        .iter()
+        .map(|suspect| &suspect.part)
+        .collect();
+    let is_suspect = |part: &Part| {
+        parts.contains(part)
+            || part
+                .node()
+                .is_some_and(|node| verdict.nodes_to_exclude.contains(node))
+    };
+    let mut rows = Vec::new();
+    for figure in results.headlines() {
+        if figure.places().count() > 1 && figure.typical().value > 0.0 {
+            rows.push(spread_row(figure, is_suspect));
+        }
+    }
+    rows.sort_by_key(|row| !row.stands_out);
+    let caption = "Each place against the median, where more is better: a bar for the middle \
+                   half, and dots for the extremes. ▶ marks a suspect at the bad end.";
+    Ok(Section {
+        charts: chart_of_rows(caption, &rows, true)?,
+        ..Section::new("Spread over the fleet")
     })
 }
 
@@ -195,11 +192,9 @@ pub fn changes(changes: &[Change]) -> Result<Vec<Chart>> {
         others: Vec::new(),
         stands_out: change.beyond.is_some(),
     };
-    let mut rows = Vec::from_iter(changes.iter().map(row));
+    let mut rows: Vec<Row> = changes.iter().map(row).collect();
     rows.sort_by_key(|row| !row.stands_out);
-    of_rows(
-        "This run over the reference, where more is better. ▶ marks a change beyond the noise.",
-        &rows,
-        true,
-    )
+    let caption =
+        "This run over the reference, where more is better. ▶ marks a change beyond the noise.";
+    chart_of_rows(caption, &rows, true)
 }

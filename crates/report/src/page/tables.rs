@@ -1,274 +1,274 @@
 //! The sections of words and numbers.
 
 use super::{Section, Tone, counted};
-use crate::accept::{Ruling, Verdict};
-use crate::compare::Change;
-use crate::figures::Figure;
-use crate::run::Run;
-use crate::score::{Score, peak_reasons};
-use crate::{digits, disclosure};
-use getranks::hostlist;
-use std::collections::{BTreeMap, BTreeSet};
+use crate::disclosure::{self, Item};
+use crate::{Reference, Report};
+use analysis::accept::{Ruling, Verdict};
+use analysis::compare::Change;
+use analysis::results::Figure;
+use analysis::score::peak_reasons;
+use analysis::{Results, digits, peers};
+use base::hostlist;
+use itertools::Itertools;
+use std::collections::BTreeMap;
 
-pub fn suspects(run: &Run) -> Section {
-    let exclude = run
-        .verdict
-        .exclude_command()
-        .map(|command| format!("To keep jobs off them: {command}"));
-    let row = |suspect: &analysis::peers::Suspect| {
-        let evidence = Vec::from_iter(suspect.evidence.iter().take(3).cloned()).join("; ");
-        (
+/// The disclosure gives so many of an item's values.
+const VALUES_OF_AN_ITEM: usize = 12;
+
+pub fn suspects(verdict: &peers::Verdict) -> Section {
+    let mut section = Section::with_table("Suspects", &["Part", "Evidence"], &[]);
+    if let Some(command) = verdict.exclude_command() {
+        section
+            .notes
+            .push(format!("To keep jobs off them: {command}"));
+    }
+    for findings in verdict.by_part() {
+        section.add_row(
             Tone::Bad,
-            [format!("{} {}", suspect.kind, suspect.name), evidence],
-        )
-    };
-    Section::new("Suspects", exclude).with_table(
-        ["Part", "Evidence"],
-        &[],
-        run.verdict.suspects.iter().map(row),
-    )
+            [findings[0].title(), peers::Verdict::evidence(findings)],
+        );
+    }
+    section
+}
+
+pub fn failures(results: &Results) -> Section {
+    let mut section = Section::new("Failures");
+    section.notes = results
+        .failures
+        .iter()
+        .map(|failure| failure.to_string())
+        .collect();
+    section
 }
 
 pub fn acceptance(rulings: &[Ruling]) -> Section {
-    let row = |ruling: &Ruling| {
-        let tone = if ruling.verdict == Verdict::Pass {
-            Tone::Good
-        } else if ruling.verdict == Verdict::Fail {
-            Tone::Bad
-        } else {
-            Tone::Doubt
+    let header = [
+        "Verdict",
+        "Figure",
+        "Limit",
+        "Result (95% interval)",
+        "Margin",
+    ];
+    let mut section = Section::with_table("Acceptance", &header, &["Margin"]);
+    for Ruling {
+        verdict,
+        subject,
+        limit,
+        found,
+        margin,
+    } in rulings
+    {
+        let tone = match verdict {
+            Verdict::Pass => Tone::Good,
+            Verdict::Inconclusive => Tone::Doubt,
+            Verdict::Fail => Tone::Bad,
         };
-        let margin = ruling
-            .margin
+        let margin = margin
             .map(|margin| format!("{:+.1}%", 100.0 * margin))
             .unwrap_or_default();
-        (
+        section.add_row(
             tone,
             [
-                ruling.verdict.name().to_owned(),
-                ruling.subject.clone(),
-                ruling.limit.clone(),
-                ruling.found.clone(),
+                verdict.name().to_owned(),
+                subject.clone(),
+                limit.clone(),
+                found.clone(),
                 margin,
             ],
-        )
-    };
-    Section::new("Acceptance", []).with_table(
-        [
-            "Verdict",
-            "Figure",
-            "Limit",
-            "Result (95% interval)",
-            "Margin",
-        ],
-        &[4],
-        rulings.iter().map(row),
-    )
+        );
+    }
+    section
 }
 
-pub fn score(run: &Run, reference: &Run, score: &Score) -> Section {
-    let method = format!(
-        "The score is the geometric mean of a ratio for each benchmark, against the run {}. More is better.",
-        reference.name
-    );
-    let prefixed = |prefix: &'static str, all: Vec<String>| {
-        all.into_iter()
-            .map(move |text| format!("{prefix}: {text}."))
-    };
-    let notes = [method]
-        .into_iter()
-        .chain(prefixed("Not valid", score.flaws.clone()))
-        .chain(prefixed("Caution", score.cautions.clone()))
-        .chain(prefixed("Peak", peak_reasons(run)));
-    let rows = score.ratios.iter().map(|(benchmark, ratio, runs)| {
-        (
+pub fn score(results: &Results, reference: &Reference) -> Section {
+    let mut section =
+        Section::with_table("Score", &["Benchmark", "Runs", "Ratio"], &["Runs", "Ratio"]);
+    section.notes.push(format!(
+        "The score is the geometric mean of a ratio for each benchmark, against the run {}. \
+         More is better.",
+        reference.results.name
+    ));
+    let score = &reference.score;
+    for (label, texts) in [
+        ("Not valid", &score.flaws),
+        ("Caution", &score.cautions),
+        ("Peak", &peak_reasons(results)),
+    ] {
+        for text in texts {
+            section.notes.push(format!("{label}: {text}."));
+        }
+    }
+    for ratio in &score.ratios {
+        section.add_row(
             Tone::Plain,
-            [benchmark.clone(), runs.to_string(), digits(*ratio, 3)],
-        )
-    });
-    Section::new("Score", notes).with_table(["Benchmark", "Runs", "Ratio"], &[1, 2], rows)
+            [
+                ratio.benchmark.clone(),
+                ratio.runs.to_string(),
+                digits(ratio.value, 3),
+            ],
+        );
+    }
+    section
 }
 
 pub fn changes(changes: &[Change]) -> Section {
-    let row = |change: &Change| {
-        let ((tone, word), figure) = (
-            if change.ratio > 1.0 {
-                (Tone::Good, "better")
-            } else {
-                (Tone::Bad, "worse")
-            },
-            change.figure,
-        );
-        let (now, beyond) = (figure.typical().value, change.beyond?.to_owned());
-        let percent = format!("{:+.1}% {word}", 100.0 * (now / change.before - 1.0));
-        Some((
+    let header = [
+        "Figure",
+        "Reference",
+        "This run",
+        "Unit",
+        "Change",
+        "Beyond",
+    ];
+    let mut section = Section::with_table(
+        "Beside the reference",
+        &header,
+        &["Reference", "This run", "Change"],
+    );
+    for Change {
+        figure,
+        before,
+        ratio,
+        beyond,
+    } in changes
+    {
+        let Some(beyond) = *beyond else {
+            continue;
+        };
+        let (tone, word) = if *ratio > 1.0 {
+            (Tone::Good, "better")
+        } else {
+            (Tone::Bad, "worse")
+        };
+        let now = figure.typical().value;
+        let change = format!("{:+.1}% {word}", 100.0 * (now / before - 1.0));
+        let unit = figure.id.unit.clone();
+        section.add_row(
             tone,
             [
                 figure.title(),
-                digits(change.before, 4),
+                digits(*before, 4),
                 digits(now, 4),
-                figure.unit.clone(),
-                percent,
-                beyond,
+                unit,
+                change,
+                beyond.to_owned(),
             ],
-        ))
-    };
-    let rows = Vec::from_iter(changes.iter().filter_map(row));
-    let note = format!(
-        "{} of {} changed beyond the noise.",
-        rows.len(),
-        counted(changes.len(), "figure")
-    );
-    Section::new("Beside the reference", [note]).with_table(
-        [
-            "Figure",
-            "Reference",
-            "This run",
-            "Unit",
-            "Change",
-            "Beyond",
-        ],
-        &[1, 2, 4],
-        rows,
-    )
-}
-
-pub fn differences(run: &Run, reference: &Run) -> Section {
-    let mut both = BTreeMap::<String, [String; 2]>::new();
-    for (side, run) in [reference, run].into_iter().enumerate() {
-        disclosure::items(run)
-            .into_iter()
-            .for_each(|item| both.entry(item.label.clone()).or_default()[side] = item.text());
-    }
-    let rows = Vec::from_iter(
-        both.into_iter()
-            .filter(|(_, [old, new])| old != new)
-            .map(|(label, [old, new])| (Tone::Plain, [label, old, new])),
-    );
-    Section::new(
-        "What differs from the reference",
-        rows.is_empty()
-            .then(|| "Nothing that is disclosed.".to_owned()),
-    )
-    .with_table(["Item", "Reference", "This run"], &[], rows)
-}
-
-pub fn disclosure(run: &Run) -> Section {
-    let rows = disclosure::items(run).into_iter().flat_map(|item| {
-        let is_uniform = item.values.len() == 1;
-        item.values
-            .into_iter()
-            .take(12)
-            .zip(0..)
-            .map(move |((value, nodes), index)| {
-                let (is_odd, label) = (
-                    index > 0 && !nodes.is_empty(),
-                    if index == 0 {
-                        item.label.clone()
-                    } else {
-                        String::new()
-                    },
-                );
-                let nodes = if is_uniform || nodes.is_empty() {
-                    String::new()
-                } else {
-                    format!(
-                        "{}{}",
-                        if is_odd { "differs: " } else { "" },
-                        hostlist::brief(nodes)
-                    )
-                };
-                (
-                    if is_odd { Tone::Doubt } else { Tone::Plain },
-                    [label, value, nodes],
-                )
-            })
-    });
-    let note = run.infos.is_empty().then(|| {
-        "The nodes are not described. `shakedown node info --output-dir DIR/NODE` adds one."
-            .to_owned()
-    });
-    Section::new("Disclosure", note).with_table(["Item", "Value", "Nodes"], &[], rows)
-}
-
-pub fn figures(run: &Run) -> Section {
-    let row = |figure: &Figure| {
-        let (typical, places) = (figure.typical(), figure.places.len());
-        let interval = typical
-            .interval
-            .map(|[low, high]| format!("{} to {}", digits(low, 4), digits(high, 4)))
-            .unwrap_or_default();
-        let is_sound = figure
-            .places
-            .values()
-            .flatten()
-            .all(|sample| sample.is_sound);
-        let of = format!(
-            "{}{}{}",
-            counted(figure.runs(), "run"),
-            if places > 1 {
-                format!(", {places} places")
-            } else {
-                String::new()
-            },
-            if is_sound { "" } else { ", a check failed" }
         );
-        (
-            if is_sound { Tone::Plain } else { Tone::Bad },
-            [
-                figure.title(),
-                digits(typical.value, 4),
-                figure.unit.clone() + &typical.context(),
-                interval,
-                of,
-            ],
-        )
-    };
-    let shown = Vec::from_iter(
-        run.figures
-            .iter()
-            .filter(|figure| figure.is_scored)
-            .map(row),
-    );
-    let note = "Each is the median run of the median place. An interval covers one launch. results.csv has every measurement.";
-    Section::new("Figures", (!shown.is_empty()).then(|| note.to_owned())).with_table(
-        ["Figure", "Value", "Unit", "95% interval", "Of"],
-        &[1, 3],
-        shown,
-    )
+    }
+    let changed = section.table.rows.len();
+    section.notes.push(format!(
+        "{changed} of {} changed beyond the noise.",
+        counted(changes.len(), "figure")
+    ));
+    section
 }
 
-pub fn remarks(run: &Run) -> Section {
-    let mut warnings = BTreeMap::<String, BTreeSet<&str>>::new();
-    for found in &run.records {
-        let skips = found
-            .record
-            .skipped
-            .iter()
-            .filter(|_| !found.record.results.is_empty())
-            .map(|case| format!("{} was skipped: {}", case.case, case.reason));
-        found
-            .record
-            .warnings
-            .iter()
-            .cloned()
-            .chain(skips)
-            .for_each(|text| _ = warnings.entry(text).or_default().insert(&found.benchmark));
+pub fn differences(report: &Report, reference: &Reference) -> Section {
+    let texts = |items: Vec<Item>| -> BTreeMap<String, String> {
+        items
+            .into_iter()
+            .map(|item| (item.label.clone(), item.text()))
+            .collect()
+    };
+    let before = texts(disclosure::items(&reference.results, &reference.statement));
+    let now = texts(disclosure::items(report.results, &report.statement));
+    let mut section = Section::with_table(
+        "What differs from the reference",
+        &["Item", "Reference", "This run"],
+        &[],
+    );
+    for label in before.keys().merge(now.keys()).dedup() {
+        let old = before.get(label).cloned().unwrap_or_default();
+        let new = now.get(label).cloned().unwrap_or_default();
+        if old != new {
+            section.add_row(Tone::Plain, [label.clone(), old, new]);
+        }
     }
-    let warnings = warnings
-        .into_iter()
-        .map(|(text, benchmarks)| format!("{}: {text}", Vec::from_iter(benchmarks).join(", ")));
-    let skips = run
-        .skips
-        .iter()
-        .map(|skip| format!("Skipped {}", skip.text));
-    Section::new(
-        "Skips and warnings",
-        skips.chain(warnings).chain(
-            run.verdict
-                .notes
-                .iter()
-                .map(|note| format!("Diagnosis: {note}")),
-        ),
-    )
+    if section.table.rows.is_empty() {
+        section.notes.push("Nothing that is disclosed.".to_owned());
+    }
+    section
+}
+
+pub fn disclosure(report: &Report) -> Section {
+    let mut section = Section::with_table("Disclosure", &["Item", "Value", "Nodes"], &[]);
+    if report.results.infos.is_empty() {
+        let note =
+            "The nodes are not described. `shakedown node info --output-dir DIR/NODE` adds one.";
+        section.notes.push(note.to_owned());
+    }
+    for Item { label, values } in disclosure::items(report.results, &report.statement) {
+        let is_uniform = values.len() == 1;
+        for (index, value) in values.into_iter().take(VALUES_OF_AN_ITEM).enumerate() {
+            let nodes = if is_uniform {
+                String::new()
+            } else {
+                hostlist::brief(&value.nodes)
+            };
+            if index == 0 {
+                section.add_row(Tone::Plain, [label.clone(), value.text, nodes]);
+            } else if nodes.is_empty() {
+                section.add_row(Tone::Plain, [String::new(), value.text, nodes]);
+            } else {
+                section.add_row(
+                    Tone::Doubt,
+                    [String::new(), value.text, format!("differs: {nodes}")],
+                );
+            }
+        }
+    }
+    section
+}
+
+fn add_figure(section: &mut Section, figure: &Figure) {
+    let typical = figure.typical();
+    let interval = match typical.interval() {
+        Some([low, high]) => format!("{} to {}", digits(low, 4), digits(high, 4)),
+        None => String::new(),
+    };
+    let mut of = counted(figure.runs(), "run");
+    let places = figure.places().count();
+    if places > 1 {
+        of += &format!(", {places} places");
+    }
+    let mut tone = Tone::Plain;
+    if figure.samples.iter().any(|sample| !sample.is_sound) {
+        of += ", a check failed";
+        tone = Tone::Bad;
+    }
+    let unit = figure.id.unit.clone() + &typical.context();
+    section.add_row(
+        tone,
+        [figure.title(), digits(typical.value, 4), unit, interval, of],
+    );
+}
+
+pub fn figures(results: &Results) -> Section {
+    let header = ["Figure", "Value", "Unit", "95% interval", "Of"];
+    let mut section = Section::with_table("Figures", &header, &["Value", "95% interval"]);
+    for figure in results.headlines() {
+        add_figure(&mut section, figure);
+    }
+    if !section.table.rows.is_empty() {
+        let note = "Each is the median run of the median place. An interval covers one launch. \
+                    results.csv has every measurement.";
+        section.notes.push(note.to_owned());
+    }
+    section
+}
+
+pub fn remarks(report: &Report) -> Section {
+    let mut section = Section::new("Skips and warnings");
+    for skip in &report.results.skips {
+        section.notes.push(format!("Skipped {skip}"));
+    }
+    for (text, benchmarks) in report.results.remarks() {
+        section
+            .notes
+            .push(format!("{}: {text}", benchmarks.iter().join(", ")));
+    }
+    for note in &report.verdict.notes {
+        section.notes.push(format!("Diagnosis: {note}"));
+    }
+    section
 }

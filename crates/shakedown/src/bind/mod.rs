@@ -1,10 +1,12 @@
 //! `shakedown bind`: runs a rank next to its own GPU, NUMA node and network adapter.
 
+mod adapters;
+mod gpus;
 mod mps;
 mod plan;
-mod rank;
 
 use anyhow::{Context, Result};
+use hardware::{NumaNode, Sysfs};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -17,6 +19,10 @@ pub struct Flags {
     /// Run NVIDIA's MPS daemon until the node's last rank ends, for ranks that share a GPU
     #[arg(long)]
     mps: bool,
+    /// Deal the ranks to adapters, each with the GPU and a core beside it: all, or a list such as
+    /// mlx5_0,mlx5_1 in which HOST:NAME is for one host [default: $SHAKEDOWN_ADAPTERS]
+    #[arg(long, value_name = "LIST")]
+    adapters: Option<base::rails::Choice>,
     /// The program and its arguments
     #[arg(
         value_name = "PROGRAM",
@@ -28,50 +34,61 @@ pub struct Flags {
 
 /// A variable's value, unless it is unset or blank.
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name)
-        .ok()
-        .map(|value| value.trim().to_owned())
-        .filter(|value| !value.is_empty())
+    let value = std::env::var(name).ok()?;
+    if value.trim().is_empty() {
+        return None;
+    }
+    Some(value.trim().to_owned())
 }
 
 fn warn(message: impl std::fmt::Display) {
     eprintln!("shakedown bind: warning: {message}");
 }
 
+/// Binds this process, and so the program that it becomes, to a NUMA node's CPUs and memory.
+fn bind_to(node: &NumaNode) -> Result<()> {
+    let id = node.id;
+    hardware::bind_cpus(&node.cpus)
+        .with_context(|| format!("cannot bind to the CPUs of NUMA node {id}"))?;
+    if let Err(error) = hardware::prefer_memory(id) {
+        warn(format!("memory is not bound to NUMA node {id}: {error}"));
+    }
+    Ok(())
+}
+
 pub fn run(flags: &Flags) -> Result<ExitCode> {
-    let plan = plan::plan(
-        &hardware::Sysfs::here(),
-        rank::LocalRank::find()?,
-        flags.mps,
-    )?;
+    let rank = launch::Environment::capture().local_rank()?;
+    let plan = plan::plan(&Sysfs::here(), rank, flags)?;
     if flags.dry_run {
-        print!(
-            "{}",
-            String::from_iter(
-                plan.variables
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}\n"))
-            )
-        );
+        let mut lines = String::new();
+        for (name, value) in &plan.variables {
+            lines += &format!("{name}={value}\n");
+        }
+        // The ranks share one stdout, so each writes its lines at once.
+        print!("{lines}");
         return Ok(ExitCode::SUCCESS);
     }
     // The daemon serves every rank, so it starts before this one is bound.
-    let daemon = flags.mps.then(mps::Daemon::join).transpose()?;
+    let daemon = if flags.mps {
+        Some(mps::Daemon::join()?)
+    } else {
+        None
+    };
     if let Some(node) = &plan.numa_node {
-        hardware::bind_cpus(&node.cpus)
-            .with_context(|| format!("cannot bind to the CPUs of NUMA node {}", node.id))?;
-        if let Err(error) = hardware::prefer_memory(node.id) {
-            warn(format_args!(
-                "memory is not bound to NUMA node {}: {error}",
-                node.id
-            ));
+        bind_to(node)?;
+    }
+    let program = &flags.command[0];
+    let mut command = Command::new(program);
+    for (setting, opposite) in launch::steering::OPPOSITES {
+        if plan.variables.iter().any(|(name, _)| *name == setting) {
+            command.env_remove(opposite);
         }
     }
-    let mut command = Command::new(&flags.command[0]);
     command.args(&flags.command[1..]).envs(plan.variables);
     let outcome = match daemon {
         Some(daemon) => daemon.serve(&mut command),
+        // `exec` returns only if it fails.
         None => Err(command.exec()),
     };
-    outcome.with_context(|| format!("cannot run {}", flags.command[0].display()))
+    outcome.with_context(|| format!("cannot run {}", program.display()))
 }

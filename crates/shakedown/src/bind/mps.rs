@@ -1,6 +1,7 @@
 //! NVIDIA's MPS daemon, from the start of a node's first rank to the end of its last.
 //!
-//! Each rank holds a shared lock on one file, so whoever can lock it alone is the first or the last.
+//! Each rank holds a shared lock on one file, so whoever can lock it alone is the first or the
+//! last.
 
 use super::{variable, warn};
 use anyhow::{Context, Result, ensure};
@@ -10,8 +11,8 @@ use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::{Command, ExitCode, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
 
 const CONTROL: &str = "nvidia-cuda-mps-control";
 const PIPES: &str = "CUDA_MPS_PIPE_DIRECTORY";
@@ -19,44 +20,21 @@ const PIPES: &str = "CUDA_MPS_PIPE_DIRECTORY";
 /// This rank's claim on the daemon.
 pub struct Daemon {
     folder: PathBuf,
-    /// Held alone while a rank joins or leaves.
+    /// A rank locks this for itself while it joins or leaves.
     gate: File,
+    /// Every rank that uses the daemon has a shared lock on this.
     users: File,
 }
 
 impl Daemon {
+    /// Claims the daemon, and starts it if this is the node's first rank.
     pub fn join() -> Result<Self> {
-        let job = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"]
-            .into_iter()
-            .find_map(variable)
-            .unwrap_or_default();
-        let folder =
-            std::env::temp_dir().join(format!("shakedown-mps-{}-{job}", getuid().as_raw()));
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .with_context(|| format!("cannot make {}", folder.display()))?;
-        ensure!(
-            folder.symlink_metadata()?.uid() == getuid().as_raw(),
-            "{} is another user's",
-            folder.display()
-        );
-        let (gate, users) = (
-            File::create(folder.join("gate"))?,
-            File::create(folder.join("users"))?,
-        );
+        let folder = private_folder()?;
+        let gate = File::create(folder.join("gate"))?;
+        let users = File::create(folder.join("users"))?;
         gate.lock()?;
         if users.try_lock().is_ok() {
-            let started = control(&folder)
-                .arg("-d")
-                .stdin(Stdio::null())
-                .status()
-                .with_context(|| format!("--mps: cannot run {CONTROL}"))?;
-            ensure!(
-                started.success(),
-                "--mps: {CONTROL} -d failed with {started}"
-            );
+            start_daemon(&folder)?;
         }
         users.lock_shared()?;
         gate.unlock()?;
@@ -73,33 +51,24 @@ impl Daemon {
         let mut child = command.env(PIPES, pipes(&self.folder)).spawn()?;
         loop {
             if let Some(status) = child.try_wait()? {
-                return Ok(ExitCode::from(
-                    status
-                        .code()
-                        .or(status.signal().map(|signal| 128 + signal))
-                        .unwrap_or(1) as u8,
-                ));
+                return Ok(exit_code(status));
             }
-            for signal in signals
-                .wait()
-                .filter(|&signal| signal != SIGCHLD)
-                .filter_map(Signal::from_named_raw)
-            {
-                let _ = kill_process(Pid::from_child(&child), signal);
+            for number in signals.wait() {
+                if number != SIGCHLD
+                    && let Some(signal) = Signal::from_named_raw(number)
+                {
+                    let _ = kill_process(Pid::from_child(&child), signal);
+                }
             }
         }
     }
 
+    /// Gives up the claim, and stops the daemon if this is the node's last rank.
     fn leave(&self) -> io::Result<()> {
         self.gate.lock()?;
         self.users.unlock()?;
         if self.users.try_lock().is_ok() {
-            let mut child = control(&self.folder).stdin(Stdio::piped()).spawn()?;
-            child
-                .stdin
-                .take()
-                .map_or(Ok(()), |mut stdin| stdin.write_all(b"quit\n"))?;
-            child.wait()?;
+            stop_daemon(&self.folder)?;
             self.users.unlock()?;
         }
         Ok(())
@@ -114,11 +83,59 @@ impl Drop for Daemon {
     }
 }
 
-fn pipes(folder: &std::path::Path) -> PathBuf {
-    variable(PIPES).map_or(folder.to_owned(), PathBuf::from)
+/// A folder that this user's ranks of this job share on the node.
+fn private_folder() -> Result<PathBuf> {
+    let environment = launch::Environment::capture();
+    let job = environment.job_id().unwrap_or_default();
+    let user = getuid().as_raw();
+    let folder = std::env::temp_dir().join(format!("shakedown-mps-{user}-{job}"));
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(&folder)
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    let owner = folder.symlink_metadata()?.uid();
+    ensure!(owner == user, "{} is another user's", folder.display());
+    Ok(folder)
 }
 
-fn control(folder: &std::path::Path) -> Command {
+fn start_daemon(folder: &Path) -> Result<()> {
+    let status = control(folder)
+        .arg("-d")
+        .stdin(Stdio::null())
+        .status()
+        .with_context(|| format!("--mps: cannot run {CONTROL}"))?;
+    ensure!(status.success(), "--mps: {CONTROL} -d failed with {status}");
+    Ok(())
+}
+
+fn stop_daemon(folder: &Path) -> io::Result<()> {
+    let mut child = control(folder).stdin(Stdio::piped()).spawn()?;
+    if let Some(mut stdin) = child.stdin.take() {
+        stdin.write_all(b"quit\n")?;
+    }
+    child.wait()?;
+    Ok(())
+}
+
+/// The program's exit status, as a shell gives it.
+fn exit_code(status: ExitStatus) -> ExitCode {
+    let code = match status.signal() {
+        Some(signal) => 128 + signal,
+        None => status.code().unwrap_or(1),
+    };
+    ExitCode::from(code as u8)
+}
+
+/// The folder of the daemon's pipes: the user's choice, or else the ranks' own.
+fn pipes(folder: &Path) -> PathBuf {
+    match variable(PIPES) {
+        Some(chosen) => PathBuf::from(chosen),
+        None => folder.to_owned(),
+    }
+}
+
+fn control(folder: &Path) -> Command {
     let mut command = Command::new(CONTROL);
     command.env(PIPES, pipes(folder)).stdout(io::stderr());
     command

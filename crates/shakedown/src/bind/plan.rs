@@ -1,232 +1,257 @@
-//! Chooses a rank's GPU, NUMA node and adapter, from the machine or from the lists `GPUS`, `NUMAS` and `NICS`.
+//! Chooses a rank's GPU, NUMA node and adapter, from the machine or from the lists `GPUS`, `NUMAS`
+//! and `NICS`.
 
-use super::rank::LocalRank;
-use super::{variable, warn};
-use anyhow::{Context, Result, ensure};
-use gpu::{Gpus, Vendor};
+use super::adapters::{self, NodeAdapters, deal_nearest};
+use super::gpus::{Gpu, NodeGpus};
+use super::{Flags, variable, warn};
+use anyhow::{Context, Result, bail};
 use hardware::{NumaNode, PciDevice, Sysfs};
+use launch::LocalRank;
+use launch::steering::CHOICE_VARIABLE;
 
-/// On an AMD node these choose among the GPUs that `ROCR_VISIBLE_DEVICES` leaves. The first that is set counts.
-const HIP_FILTERS: [&str; 3] = [
-    "HIP_VISIBLE_DEVICES",
-    "CUDA_VISIBLE_DEVICES",
-    "GPU_DEVICE_ORDINAL",
-];
-
+/// How one rank is to run.
 #[derive(Default)]
 pub struct Plan {
     pub variables: Vec<(&'static str, String)>,
-    /// With only those of its CPUs that this process was granted.
+    /// Its NUMA node, with only those CPUs that this process was granted.
     pub numa_node: Option<NumaNode>,
 }
 
-/// A GPU that the scheduler granted.
-#[derive(Clone)]
-struct Granted {
-    /// Its number or UUID in the vendor's variable.
-    id: String,
-    device: Option<PciDevice>,
+/// One of the user's lists, which has an entry for each slot. It is empty if it is not set.
+struct List {
+    name: &'static str,
+    entries: Vec<String>,
 }
 
-pub fn plan(sysfs: &Sysfs, rank: LocalRank, mps: bool) -> Result<Plan> {
-    let mut plan = Plan::default();
-    let [gpu_list, numa_list, nic_list] = ["GPUS", "NUMAS", "NICS"].map(|name| {
-        variable(name).map(|list| Vec::from_iter(list.split_whitespace().map(str::to_owned)))
-    });
-    let (allowed, mut nodes) = (hardware::allowed_cpus(), sysfs.numa_nodes());
-    nodes
-        .iter_mut()
-        .for_each(|node| node.cpus.retain(|cpu| allowed.contains(cpu)));
-    let usable = Vec::from_iter(
-        nodes
-            .iter()
-            .filter(|node| !node.cpus.is_empty())
-            .map(|node| node.id),
-    );
+impl List {
+    fn read(name: &'static str) -> Self {
+        let text = variable(name).unwrap_or_default();
+        let entries = text.split_whitespace().map(str::to_owned).collect();
+        Self { name, entries }
+    }
 
-    let on_machine = sysfs.gpus();
-    let runtime = Gpus::find().ok();
-    let amd = runtime.map_or(on_machine.first().is_some_and(PciDevice::is_amd), |gpus| {
-        gpus.vendor() == Vendor::Amd
-    });
-    let name = if amd {
-        "ROCR_VISIBLE_DEVICES"
-    } else {
-        "CUDA_VISIBLE_DEVICES"
-    };
-    let granted = granted(sysfs, &on_machine, runtime, name);
-    let gpus = gpu_list.map_or(Ok(granted.clone()), |list| {
-        list.into_iter()
-            .map(|id| listed(id, &granted, name))
-            .collect()
-    })?;
+    fn is_set(&self) -> bool {
+        !self.entries.is_empty()
+    }
 
-    let lengths = [
-        gpus.len(),
-        numa_list.as_ref().map_or(0, Vec::len),
-        nic_list.as_ref().map_or(0, Vec::len),
-        usable.len(),
-    ];
-    // One place is every rank's, however many there are.
-    let slot = lengths
-        .into_iter()
-        .find(|&places| places > 0)
-        .filter(|&places| places > 1)
-        .map_or(Ok(0), |places| rank.slot(places))?;
-    let entry = |name: &str, list: &[String]| {
-        list.get(slot).cloned().with_context(|| {
-            format!(
-                "{name} has {} entries, and this rank needs number {}",
-                list.len(),
+    fn entry(&self, slot: usize) -> Result<&str> {
+        match self.entries.get(slot) {
+            Some(entry) => Ok(entry),
+            None => bail!(
+                "{} has {} entries, and this rank needs number {}",
+                self.name,
+                self.entries.len(),
                 slot + 1
-            )
-        })
-    };
+            ),
+        }
+    }
+}
 
-    if let Some(gpu) = gpus.get(slot) {
-        // The MPS daemon numbers the GPUs that it sees from 0.
-        let position = granted.iter().position(|other| mps && other.id == gpu.id);
-        plan.variables.push((
-            name,
-            position.map_or(gpu.id.clone(), |position| position.to_string()),
-        ));
-        let renumbered = HIP_FILTERS
-            .into_iter()
-            .filter(|filter| amd && variable(filter).is_some());
-        plan.variables
-            .extend(renumbered.map(|filter| (filter, "0".to_owned())));
-        plan.variables.extend(
-            (!amd && runtime.is_none() && !on_machine.is_empty())
-                .then(|| ("CUDA_DEVICE_ORDER", "PCI_BUS_ID".to_owned())),
+/// Which of so many GPUs, or other places, is a rank's. Where ranks outnumber places, consecutive
+/// ranks share.
+fn slot_of(local: LocalRank, places: usize) -> Result<usize> {
+    let rank = local.rank;
+    // One place is every rank's, however many there are.
+    if places <= 1 {
+        return Ok(0);
+    }
+    if let Some(size) = local.size
+        && size > places
+        && rank < size
+    {
+        return Ok(rank * places / size);
+    }
+    if rank >= places {
+        bail!(
+            "local rank {rank} must share one of {places} places, but the launcher does not say \
+             among how many ranks"
         );
     }
+    Ok(rank)
+}
 
-    let numa_node = match (&numa_list, gpus.get(slot)) {
-        (Some(list), _) => Some(entry("NUMAS", list).and_then(|text| {
-            text.parse()
-                .with_context(|| format!("NUMAS: {text} is not a number"))
-        })?),
-        (None, Some(gpu)) => gpu.device.as_ref().and_then(|device| device.numa_node),
-        (None, None) => usable.get(slot % usable.len().max(1)).copied(),
-    };
-    let nic = match &nic_list {
-        Some(list) => Some(entry("NICS", list)?),
-        None => nearest_adapter(sysfs, &gpus, slot, numa_node),
-    };
-    if let Some(nic) = nic {
-        plan.variables.extend([
-            ("UCX_NET_DEVICES", format!("{nic}:1")),
-            ("OMPI_MCA_btl_openib_if_include", nic),
-        ]);
+/// The NUMA nodes in which this process may use a CPU, each with only those CPUs.
+fn usable_numa_nodes(sysfs: &Sysfs) -> Vec<NumaNode> {
+    let allowed = hardware::allowed_cpus();
+    let mut nodes = sysfs.numa_nodes();
+    for node in &mut nodes {
+        node.cpus.retain(|cpu| allowed.contains(cpu));
     }
-    if let Some(id) = numa_node {
-        plan.variables.push(("SHAKEDOWN_NUMA_NODE", id.to_string()));
-        plan.numa_node = nodes
-            .into_iter()
-            .find(|node| node.id == id && !node.cpus.is_empty());
-        match &plan.numa_node {
-            Some(node) => plan
-                .variables
-                .push(("SHAKEDOWN_CPUS", hardware::fold_cpus(&node.cpus))),
-            None => warn(format_args!(
-                "this rank was granted no CPU of NUMA node {id}, and stays where it is; if the node has one, launch with \
-                 mpirun --bind-to none or srun --cpu-bind=none"
-            )),
+    nodes.retain(|node| !node.cpus.is_empty());
+    nodes
+}
+
+/// The GPU of each slot: those of the list `GPUS`, or else all that were granted.
+fn gpus_by_slot(node_gpus: &NodeGpus) -> Result<Vec<Gpu>> {
+    let list = List::read("GPUS");
+    if !list.is_set() {
+        return Ok(node_gpus.granted.clone());
+    }
+    list.entries.iter().map(|id| node_gpus.named(id)).collect()
+}
+
+/// A slot's NUMA node: the list's, or else its GPU's, or else one of the usable ones in turn.
+fn choose_numa_node(
+    list: &List,
+    gpu: Option<&Gpu>,
+    usable: &[NumaNode],
+    slot: usize,
+) -> Result<Option<usize>> {
+    if list.is_set() {
+        let text = list.entry(slot)?;
+        let id = text
+            .parse()
+            .with_context(|| format!("NUMAS: {text} is not a number"))?;
+        return Ok(Some(id));
+    }
+    if let Some(gpu) = gpu {
+        return Ok(gpu.device.as_ref().and_then(|device| device.numa_node));
+    }
+    if usable.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(usable[slot % usable.len()].id))
+}
+
+pub fn plan(sysfs: &Sysfs, rank: LocalRank, flags: &Flags) -> Result<Plan> {
+    let choice = adapters::choice(flags.adapters.as_ref())?;
+    let node_gpus = NodeGpus::find(sysfs);
+    let node = Node {
+        numa_nodes: usable_numa_nodes(sysfs),
+        gpus: gpus_by_slot(&node_gpus)?,
+        adapters: NodeAdapters::find(sysfs, choice.as_ref())?,
+        numa_list: List::read("NUMAS"),
+        nic_list: List::read("NICS"),
+    };
+    let place = if choice.is_some() {
+        node.place_by_adapter(rank.rank % node.adapters.usable.len())
+    } else {
+        node.place_by_slot(rank)?
+    };
+
+    let mut plan = Plan::default();
+    if let Some(gpu) = place.gpu {
+        plan.variables = node_gpus.variables_for(gpu, flags.mps);
+    }
+    if let Some(name) = place.adapter {
+        let is_chosen = choice.is_some() || node.nic_list.is_set();
+        plan.variables
+            .extend(node.adapters.variables_for(name, is_chosen));
+    }
+    if let Some(choice) = &choice {
+        plan.set(CHOICE_VARIABLE, choice.to_string());
+    }
+    if let Some(id) = place.numa_node {
+        let mut numa_nodes = node.numa_nodes.clone();
+        if choice.is_some() {
+            keep_one_core(sysfs, &mut numa_nodes, rank);
         }
+        plan.use_numa_node(id, numa_nodes);
     }
     Ok(plan)
 }
 
-/// The visible GPUs. The vendor's runtime knows best where each is, because a control group renumbers them.
-fn granted(
-    sysfs: &Sysfs,
-    on_machine: &[PciDevice],
-    runtime: Option<Gpus>,
-    name: &str,
-) -> Vec<Granted> {
-    let list = |name: &str| {
-        let ids = std::env::var(name).ok()?;
-        // Slurm and the runtimes have several ways to say "none".
-        let real = |id: &&str| {
-            id.parse::<usize>().is_ok() || id.starts_with("GPU-") || id.starts_with("MIG-")
-        };
-        Some(Vec::from_iter(
-            ids.split(',')
-                .map(str::trim)
-                .take_while(real)
-                .map(str::to_owned),
-        ))
-    };
-    let mut ids = list(name).unwrap_or_else(|| {
-        (0..on_machine.len().max(runtime.map_or(0, |gpus| gpus.count())))
-            .map(|id| id.to_string())
-            .collect()
-    });
-    if let Some(filter) = HIP_FILTERS
-        .into_iter()
-        .find_map(list)
-        .filter(|filter| name.starts_with("ROCR") && *filter != ids)
-    {
-        ids = filter
-            .iter()
-            .filter_map(|index| ids.get(index.parse::<usize>().ok()?).cloned())
-            .collect();
+/// A rank that is to time a network needs one core, so each takes its own where there are enough.
+/// They count from the last, since the first serve interrupts.
+fn keep_one_core(sysfs: &Sysfs, numa_nodes: &mut [NumaNode], local: LocalRank) {
+    for node in numa_nodes {
+        let cores = sysfs.one_of_each_core(&node.cpus);
+        if local
+            .size
+            .is_some_and(|size| local.rank < size && size < cores.len())
+        {
+            node.cpus = vec![cores[cores.len() - 1 - local.rank]];
+        }
     }
-    ids.truncate(runtime.map_or(usize::MAX, |gpus| gpus.count()));
-    let place = |index: usize, id: &str| match runtime {
-        Some(gpus) => sysfs.pci_device(&gpus.properties(index).ok()?.bus_id),
-        None => on_machine.get(id.parse::<usize>().ok()?).cloned(),
-    };
-    ids.into_iter()
-        .enumerate()
-        .map(|(index, id)| Granted {
-            device: place(index, &id),
-            id,
-        })
-        .collect()
 }
 
-/// An entry of `GPUS`.
-fn listed(id: String, granted: &[Granted], name: &str) -> Result<Granted> {
-    let found = granted.iter().find(|gpu| gpu.id == id).cloned();
-    let grant = std::env::var(name);
-    ensure!(
-        found.is_some() || grant.is_err(),
-        "GPUS names {id}, which is outside this job's {name}={}",
-        grant.unwrap_or_default()
-    );
-    Ok(found.unwrap_or(Granted { id, device: None }))
+/// What there is to deal out.
+struct Node {
+    numa_nodes: Vec<NumaNode>,
+    gpus: Vec<Gpu>,
+    adapters: NodeAdapters,
+    numa_list: List,
+    nic_list: List,
 }
 
-/// The nearest of the fastest adapters that are up. Equally near ones are dealt out, so that GPUs do not crowd on one.
-fn nearest_adapter(
-    sysfs: &Sysfs,
-    gpus: &[Granted],
-    slot: usize,
+/// What one rank gets.
+struct Place<'a> {
+    gpu: Option<&'a Gpu>,
     numa_node: Option<usize>,
-) -> Option<String> {
-    let mut adapters = sysfs.adapters();
-    adapters.retain(|adapter| adapter.active);
-    let fastest = adapters
-        .iter()
-        .map(|adapter| adapter.gbits_per_s)
-        .fold(0.0, f64::max);
-    adapters.retain(|adapter| adapter.gbits_per_s == fastest);
-    let (mut users, mut chosen) = (vec![0; adapters.len()], 0);
-    for each in 0..=slot {
-        let gpu = gpus.get(each).and_then(|gpu| gpu.device.as_ref());
-        let nearness = |device: &PciDevice| {
-            gpu.map_or((0, device.numa_node == numa_node), |gpu| {
-                gpu.nearness(device)
-            })
-        };
-        chosen = (0..adapters.len()).min_by_key(|&at| {
-            (
-                std::cmp::Reverse(adapters[at].device.as_ref().map(nearness)),
-                users[at],
-            )
-        })?;
-        users[chosen] += 1;
+    adapter: Option<&'a str>,
+}
+
+impl Node {
+    fn gpu_device(&self, number: usize) -> Option<&PciDevice> {
+        self.gpus.get(number)?.device.as_ref()
     }
-    Some(adapters.swap_remove(chosen).name)
+
+    /// One of the usable adapters, and what is nearest to it.
+    fn place_by_adapter(&self, slot: usize) -> Place<'_> {
+        let usable = &self.adapters.usable;
+        let nearness = |adapter: usize, gpu| usable[adapter].nearness(self.gpu_device(gpu), None);
+        let mut numa_node = usable[slot].numa_node();
+        if numa_node.is_none() && !self.numa_nodes.is_empty() {
+            numa_node = Some(self.numa_nodes[slot * self.numa_nodes.len() / usable.len()].id);
+        }
+        Place {
+            gpu: deal_nearest(self.gpus.len(), slot, nearness).map(|gpu| &self.gpus[gpu]),
+            numa_node,
+            adapter: Some(&usable[slot].adapter.name),
+        }
+    }
+
+    /// A GPU, or an entry of a list, or a NUMA node, and what is nearest to that.
+    fn place_by_slot(&self, rank: LocalRank) -> Result<Place<'_>> {
+        // The first of these that has any places decides how the ranks are dealt out.
+        let counts = [
+            self.gpus.len(),
+            self.numa_list.entries.len(),
+            self.nic_list.entries.len(),
+            self.numa_nodes.len(),
+        ];
+        let places = counts.into_iter().find(|&count| count > 0).unwrap_or(0);
+        let slot = slot_of(rank, places)?;
+
+        let gpu = self.gpus.get(slot);
+        let numa_node = choose_numa_node(&self.numa_list, gpu, &self.numa_nodes, slot)?;
+        let usable = &self.adapters.usable;
+        let adapter = if self.nic_list.is_set() {
+            Some(self.nic_list.entry(slot)?)
+        } else {
+            let nearness =
+                |gpu, adapter: usize| usable[adapter].nearness(self.gpu_device(gpu), numa_node);
+            // The ranks of one GPU share its adapter. Those of one NUMA node take turns at its own.
+            let turn = match gpu {
+                Some(_) => slot,
+                None => rank.rank % usable.len().max(1),
+            };
+            let nearest = deal_nearest(usable.len(), turn, nearness);
+            nearest.map(|number| usable[number].adapter.name.as_str())
+        };
+        Ok(Place {
+            gpu,
+            numa_node,
+            adapter,
+        })
+    }
+}
+
+impl Plan {
+    fn set(&mut self, name: &'static str, value: String) {
+        self.variables.push((name, value));
+    }
+
+    fn use_numa_node(&mut self, id: usize, usable: Vec<NumaNode>) {
+        self.set("SHAKEDOWN_NUMA_NODE", id.to_string());
+        let Some(node) = usable.into_iter().find(|node| node.id == id) else {
+            warn(format_args!(
+                "this rank was granted no CPU of NUMA node {id}, and stays where it is; if the \
+                 node has one, launch with mpirun --bind-to none or srun --cpu-bind=none"
+            ));
+            return;
+        };
+        self.set("SHAKEDOWN_CPUS", hardware::fold_cpus(&node.cpus));
+        self.numa_node = Some(node);
+    }
 }

@@ -1,104 +1,104 @@
 //! A run's last lines: its figures, and what did not pass.
 
-use getranks::hostlist;
-use std::collections::{BTreeMap, HashMap};
-use suite::folder::Folder;
-use suite::hosts::Host;
-use suite::outcome::Status;
-use suite::summary::{Summary, troubles};
+use analysis::results::{Figure, Trouble};
+use analysis::{Results, digits};
+use base::{hostlist, stats};
+use itertools::Itertools;
+use record::folder::Status;
+use record::superbench::Name;
 
-/// For each benchmark.
-const MOST_FIGURES: usize = 8;
-const MOST_WARNINGS: usize = 20;
+const FIGURES_OF_A_BENCHMARK: usize = 8;
+const MAX_WARNINGS: usize = 20;
 
-fn figures(summary: &Summary) -> String {
-    let (mut shown, mut rows) = (HashMap::<&str, usize>::new(), Vec::new());
-    for (metric, mut values) in summary.figures() {
-        let Some((unit, better)) = metric
-            .sense
-            .as_ref()
-            .filter(|_| analysis::peers::is_judged(&metric.name))
-        else {
-            continue;
-        };
-        let count = shown
-            .entry(metric.name.split('/').next().unwrap_or_default())
-            .or_default();
-        *count += 1;
-        if *count <= MOST_FIGURES {
-            values.sort_by(f64::total_cmp);
-            let [least, median, greatest] = [0, better.middle(values.len()), values.len() - 1]
-                .map(|at| report::digits(values[at], 4));
-            let spread = if values.len() > 1 {
-                format!(
-                    "  (median of {} nodes, {least} to {greatest})",
-                    values.len()
-                )
-            } else {
-                String::new()
-            };
-            rows.push((&metric.name, format!("{median:>10} {unit}{spread}")));
-        }
-    }
-    let width = rows.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-    let more: usize = shown
-        .values()
-        .map(|count| count.saturating_sub(MOST_FIGURES))
-        .sum();
-    let more = (more > 0).then(|| {
-        format!("# and {more} more figures, past the first {MOST_FIGURES} of a benchmark\n")
-    });
-    rows.iter()
-        .map(|(name, rest)| format!("{name:width$} {rest}\n"))
-        .chain(more)
-        .collect()
+fn figure_name(figure: &Figure) -> String {
+    Name::new(&figure.id.benchmark, &figure.name).to_string()
 }
 
-/// Prints them, and says whether anything failed.
-pub fn print(folder: &Folder, hosts: &[Host]) -> bool {
-    let journal = folder.journal();
-    let mut text = figures(&Summary::new(
-        hosts.iter().map(|host| host.name.as_str()),
-        journal.entries.values(),
-    )) + "\n";
-    let mut warnings = BTreeMap::<&str, Vec<&str>>::new();
-    for entry in journal.entries.values() {
-        for warning in entry.outcomes.iter().flat_map(|outcome| &outcome.warnings) {
-            let benchmarks = warnings.entry(warning).or_default();
-            benchmarks
-                .extend(Some(entry.benchmark.as_str()).filter(|name| !benchmarks.contains(name)));
-        }
-    }
-    text.extend(
-        warnings
-            .iter()
-            .take(MOST_WARNINGS)
-            .map(|(warning, names)| format!("# {}: {warning}\n", names.join(", "))),
+fn figure_line(figure: &Figure, name_width: usize) -> String {
+    let value = digits(figure.typical().value, 4);
+    let mut line = format!(
+        "{:name_width$} {value:>10} {}",
+        figure_name(figure),
+        figure.id.unit
     );
-    if warnings.len() > MOST_WARNINGS {
-        text += &format!(
-            "# and {} more warnings, in jobs.jsonl\n",
-            warnings.len() - MOST_WARNINGS
+    let places = figure.by_place();
+    if places.len() > 1 {
+        let values = stats::sorted(places.iter().map(|sample| sample.value));
+        let are_nodes = places
+            .iter()
+            .all(|sample| sample.place.part.kind() == "host");
+        line += &format!(
+            "  (median of {} {}, {} to {})",
+            values.len(),
+            if are_nodes { "nodes" } else { "places" },
+            digits(values[0], 4),
+            digits(values[values.len() - 1], 4)
         );
     }
-    let troubles = troubles(journal.entries.values());
-    for ((status, benchmark, reason), nodes) in &troubles {
-        let place = if nodes.len() == hosts.len() && *status == Status::Skipped {
-            String::new()
-        } else {
-            format!(" on {}", hostlist::brief(nodes))
-        };
-        text += &match status {
-            Status::Lost => format!("FAILED {benchmark}{place}: node lost: {reason}\n"),
-            Status::Failed => format!("FAILED {benchmark}{place}: {reason}\n"),
-            _ => format!("SKIPPED {benchmark}{place}: {reason}\n"),
-        };
+    line
+}
+
+fn figure_lines(results: &Results) -> Vec<String> {
+    let is_shown = |figure: &&Figure| {
+        figure.role.is_compared() && figure.samples.iter().any(|sample| sample.is_sound)
+    };
+    let all: Vec<&Figure> = results.figures.iter().filter(is_shown).collect();
+    let mut shown: Vec<&Figure> = Vec::new();
+    for figures in all.chunk_by(|a, b| a.id.benchmark == b.id.benchmark) {
+        shown.extend(figures.iter().take(FIGURES_OF_A_BENCHMARK));
     }
-    crate::print(format_args!(
-        "{text}All figures are in {}\n",
-        folder.path().join("results-summary.jsonl").display()
-    ));
-    troubles
-        .keys()
-        .any(|(status, ..)| *status >= Status::Failed)
+    let width = shown
+        .iter()
+        .map(|figure| figure_name(figure).len())
+        .max()
+        .unwrap_or(0);
+    let mut lines: Vec<String> = shown
+        .iter()
+        .map(|figure| figure_line(figure, width))
+        .collect();
+    if all.len() > shown.len() {
+        let more = all.len() - shown.len();
+        lines.push(format!(
+            "# and {more} more figures, past the first {FIGURES_OF_A_BENCHMARK} of a benchmark"
+        ));
+    }
+    lines
+}
+
+fn warning_lines(results: &Results) -> Vec<String> {
+    let remarks = results.remarks();
+    let mut lines = Vec::new();
+    for (text, benchmarks) in remarks.iter().take(MAX_WARNINGS) {
+        lines.push(format!("# {}: {text}", benchmarks.iter().join(", ")));
+    }
+    if remarks.len() > MAX_WARNINGS {
+        lines.push(format!(
+            "# and {} more warnings, in jobs.jsonl",
+            remarks.len() - MAX_WARNINGS
+        ));
+    }
+    lines
+}
+
+fn trouble_line(results: &Results, benchmark: &str, trouble: &Trouble) -> String {
+    let nodes = hostlist::brief(&trouble.nodes);
+    let reason = &trouble.reason;
+    match trouble.status {
+        Status::Lost => format!("FAILED {benchmark} on {nodes}: node lost: {reason}"),
+        Status::Failed => format!("FAILED {benchmark} on {nodes}: {reason}"),
+        _ if trouble.nodes.len() == results.nodes.len() => format!("SKIPPED {benchmark}: {reason}"),
+        _ => format!("SKIPPED {benchmark} on {nodes}: {reason}"),
+    }
+}
+
+pub fn print(results: &Results) {
+    let mut lines = figure_lines(results);
+    lines.push(String::new());
+    lines.extend(warning_lines(results));
+    for trouble in results.skips.iter().chain(&results.failures) {
+        if let Some(benchmark) = &trouble.benchmark {
+            lines.push(trouble_line(results, benchmark, trouble));
+        }
+    }
+    crate::print(format_args!("{}\n", lines.join("\n")));
 }

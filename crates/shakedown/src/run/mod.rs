@@ -1,26 +1,36 @@
 //! `shakedown run`.
 
 mod closing;
+mod health;
+mod rails;
+mod recheck;
 mod request;
 
+use crate::{print, warn};
+use analysis::Results;
+use analysis::health::Baseline;
 use anyhow::{Context, Result};
-use nodebench::NodeInfo;
-use request::Allocation;
+use base::rails::Choice;
+use base::stats::{self, Pick};
+use itertools::Itertools;
+use launch::{Environment, MpiStart, Transport, slurm};
+use nodebench::info::Extent;
+use record::NodeInfo;
+use record::folder::{Folder, Request};
+use record::superbench::SUMMARY_FILE;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use suite::catalog::Known;
 use suite::config::Config;
 use suite::execute::Execution;
 use suite::fleet::Fleet;
-use suite::folder::{Folder, Request};
-use suite::plan::{Site, Step, plan};
+use suite::plan::{Rails, Site, Step, plan};
 
 /// A shell's status for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
-const USUAL_MAX_STEP_COUNT: usize = 40_000;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -30,7 +40,8 @@ pub struct Flags {
     /// Set a value of the config by its dotted path, such as superbench.enable=cpu-stream
     #[arg(short = 'C', long, value_name = "KEY=VALUE", num_args = 1..)]
     config_override: Vec<String>,
-    /// The nodes: an Ansible INI inventory, or a name on each line [default: the allocation, else this machine]
+    /// The nodes: an Ansible INI inventory, or a name on each line [default: the allocation, else
+    /// this machine]
     #[arg(short = 'f', long, value_name = "FILE")]
     host_file: Option<PathBuf>,
     /// The nodes, such as n1,n[3-8]
@@ -45,6 +56,13 @@ pub struct Flags {
     /// The interconnect, for every benchmark that has no topology of its own
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
+    /// The adapters that form the rails, such as mlx5_0,mlx5_1; HOST:NAME is for one host
+    /// [default: those of the fastest network]
+    #[arg(long, value_name = "LIST")]
+    adapters: Option<Choice>,
+    /// What good nodes read, from `result generate-baseline` [default: what most nodes read]
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
     /// A new or empty folder for the results [default: outputs/DATE_TIME]
     #[arg(long, value_name = "DIR")]
     output_dir: Option<PathBuf>,
@@ -55,15 +73,22 @@ pub struct Flags {
     #[arg(long)]
     resume: bool,
     /// The most jobs that run at once; each holds an ssh or srun
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=8192))]
+    #[arg(long, value_name = "N", default_value_t = 256)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=8192))]
     max_parallel: u16,
     /// The time for each process of a benchmark that has no timeout of its own
-    #[arg(long, value_name = "SECONDS", default_value_t = 7200, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "SECONDS", default_value_t = 7200)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// How often a doubtful part is measured again, beside a good one, before the verdict
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    #[arg(value_parser = clap::value_parser!(u8).range(0..=100))]
+    rechecks: u8,
     /// Where the programs are copied on the nodes, if one lacks them
     #[arg(long, value_name = "DIR", default_value = "/tmp")]
     copy_to: PathBuf,
-    /// Let disk-benchmark's write tests destroy the data on block devices that are unused and hold no file system
+    /// Let disk-benchmark's write tests destroy the data on block devices that are unused and hold
+    /// no file system
     #[arg(long)]
     allow_raw_writes: bool,
     #[command(flatten)]
@@ -73,99 +98,161 @@ pub struct Flags {
     no_docker: bool,
 }
 
-/// The site as these of its nodes show it.
-fn site<'a>(
+/// srun serves when every host is in the Slurm job that this runs in.
+fn transport(request: &Request, environment: &Environment) -> Result<Transport> {
+    let Some(allocation) = slurm::allocation(environment)? else {
+        return Ok(Transport::Ssh);
+    };
+    let allocated: HashSet<String> = allocation.into_iter().map(|host| host.name).collect();
+    if request
+        .hosts
+        .iter()
+        .all(|host| allocated.contains(&host.name))
+    {
+        Ok(Transport::Srun)
+    } else {
+        Ok(Transport::Ssh)
+    }
+}
+
+/// The site as its nodes show it. `by_node` has what each said of itself.
+fn site(
     flags: &Flags,
     request: &Request,
-    in_allocation: bool,
-    infos: impl Iterator<Item = &'a NodeInfo> + Clone,
-) -> Site {
-    let mpirun = infos.clone().find_map(|info| info.mpirun.clone());
-    let plugin = mpirun
-        .as_ref()
-        .map(|mpirun| if mpirun.is_open_mpi() { "pmix" } else { "pmi2" }.to_owned());
-    let plugin = std::env::var("SLURM_MPI_TYPE").ok().or(plugin);
-    Site {
+    transport: Transport,
+    by_node: &[Option<&NodeInfo>],
+) -> Result<Site> {
+    let choice: Choice = request.adapters.as_deref().unwrap_or("all").parse()?;
+    let names = request.hosts.iter().map(|host| host.name.as_str());
+    let infos: Vec<&NodeInfo> = by_node.iter().flatten().copied().collect();
+    let with_gpus = infos.iter().filter(|info| !info.gpus.is_empty());
+    let gpus = stats::median(with_gpus.map(|info| info.gpus.len() as f64), Pick::Upper);
+    let mpirun = infos.iter().find_map(|info| info.mpirun.as_ref());
+    let mpi_start = match (transport, mpirun) {
+        (Transport::Srun, _) => slurm::mpi_start(&Environment::capture(), mpirun),
+        (Transport::Ssh, Some(mpirun)) => MpiStart::Mpirun(mpirun.clone()),
+        (Transport::Ssh, None) => MpiStart::Missing,
+    };
+    Ok(Site {
         hosts: request.hosts.clone(),
-        cores: infos.map(|info| info.allowed_cores).min().unwrap_or(1),
-        mpirun,
-        srun: in_allocation.then(|| {
-            plugin
-                .iter()
-                .map(|plugin| format!("--mpi={plugin}"))
-                .collect()
-        }),
+        gpus: gpus.unwrap_or(0.0) as usize,
+        rails: Rails::find(names.zip(by_node.iter().copied()), &choice),
+        cores: infos
+            .iter()
+            .map(|info| info.allowed_cores)
+            .min()
+            .unwrap_or(1),
+        mpi_start,
         inherited: suite::fleet::inherited(),
         topology: request.topology.clone(),
         allow_raw_writes: flags.allow_raw_writes,
-    }
+    })
 }
 
 /// The files of the MPI programs that these steps run.
 fn programs(steps: &[Step]) -> Vec<&'static str> {
-    let program = |step: &Step| match step.benchmark.known {
-        Known::Program(program) if step.skip.is_none() => Some(program.command[0]),
-        _ => None,
-    };
-    Vec::from_iter(std::collections::BTreeSet::from_iter(
-        steps.iter().filter_map(program),
-    ))
+    // The nodes may have more adapters or GPUs than this machine.
+    let running = steps
+        .iter()
+        .filter(|step| step.skip.is_none() || step.misfit().is_some());
+    let programs = running.filter_map(|step| step.benchmark.known.program());
+    programs.map(|program| program.file).unique().collect()
 }
 
-pub fn run(flags: &Flags) -> Result<ExitCode> {
-    let allocation = Allocation::find()?;
-    let (request, path) = request::gather(flags, allocation.as_ref())?;
-    let by_srun = allocation.is_some_and(|allocation| allocation.holds(&request.hosts));
-    let config = Config::read(&request.config)?;
-    config
-        .warnings
-        .iter()
-        .for_each(|warning| eprintln!("shakedown: warning: {warning}"));
-
-    // Planning as if the nodes were like this machine finds every refusal before anything runs.
-    let here = NodeInfo::here();
-    let assumed = Site {
-        cores: here.allowed_cores.max(2),
-        ..site(flags, &request, by_srun, [&here].into_iter())
-    };
-    let steps = plan(&config, &assumed)?;
-    let sruns: usize = steps.iter().map(Step::tasks_in_all).sum();
-    if by_srun && sruns > USUAL_MAX_STEP_COUNT {
-        eprintln!(
-            "shakedown: warning: this takes about {sruns} job steps; past Slurm's MaxStepCount, which is usually {USUAL_MAX_STEP_COUNT}, nodes will seem lost, and --resume in a new job goes on"
-        );
+fn warn_of_many_steps(steps: &[Step]) {
+    let count: usize = steps.iter().map(Step::tasks_in_all).sum();
+    if count > slurm::USUAL_MAX_STEP_COUNT {
+        warn(format_args!(
+            "this takes about {count} job steps; past Slurm's MaxStepCount, which is usually {}, \
+             nodes will seem lost, and --resume in a new job goes on",
+            slurm::USUAL_MAX_STEP_COUNT
+        ));
     }
-    if flags.dry_run {
-        let (mut out, programs) = (
-            std::io::BufWriter::new(std::io::stdout()),
-            suite::agent::programs_folder()?,
-        );
-        let here = Some(&here).filter(|_| request.hosts.iter().all(|host| host.is_local));
-        let _ = steps
-            .iter()
-            .try_for_each(|step| step.print(&mut out, here, &programs));
-        return Ok(ExitCode::SUCCESS);
-    }
+}
 
+fn print_plan(steps: &[Step], request: &Request, here: &NodeInfo) -> Result<()> {
+    let mut out = std::io::BufWriter::new(std::io::stdout());
+    let programs = suite::agent::programs_folder()?;
+    let is_here = request.hosts.iter().all(|host| host.is_local);
+    let here = if is_here { Some(here) } else { None };
+    for step in steps {
+        // A reader that has gone away is no failure.
+        if step.print(&mut out, here, &programs).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+/// A flag that Ctrl-C, a hang-up or a request to end sets.
+fn stop_on_signals() -> Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
     for signal in [SIGHUP, SIGINT, SIGTERM] {
-        // A second signal does not wait. The agents still end their processes, since their stdin closes.
+        // A second signal does not wait. The agents still end their processes, since their stdin
+        // closes.
         signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone())?;
         signal_hook::flag::register(signal, stop.clone())?;
     }
+    Ok(stop)
+}
+
+fn how_to_resume(path: &Path) -> String {
+    format!(
+        "`shakedown run --resume --output-dir {}` goes on",
+        path.display()
+    )
+}
+
+pub fn run(flags: &Flags) -> Result<ExitCode> {
+    let environment = Environment::capture();
+    let (request, path) = request::gather(flags, &environment)?;
+    let transport = transport(&request, &environment)?;
+    let config = Config::read(&request.config)?;
+    for warning in &config.warnings {
+        warn(warning);
+    }
+
+    let baseline = flags.baseline.as_deref().map(Baseline::read).transpose()?;
+
+    // Planning as if the nodes were like this machine finds every refusal before anything runs.
+    let here = crate::node::Reading::default().take(Extent::Whole)?;
+    let assumed = Site {
+        cores: here.allowed_cores.max(2),
+        ..site(
+            flags,
+            &request,
+            transport,
+            &vec![Some(&here); request.hosts.len()],
+        )?
+    };
+    let steps = plan(&config, &assumed)?;
+    if transport == Transport::Srun {
+        warn_of_many_steps(&steps);
+    }
+    if flags.dry_run {
+        print_plan(&steps, &request, &here)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+
+    let stop = stop_on_signals()?;
     let folder = if flags.resume {
-        Folder::open(&path)
+        Folder::open(&path)?
     } else {
-        Folder::create(&path, &request)
-    }?;
+        Folder::create(&path, &request)?
+    };
+    if let Some(baseline) = &baseline {
+        health::keep_baseline(&folder, baseline)?;
+    }
     let mut fleet = Fleet::new(
         request.hosts.clone(),
-        by_srun,
+        transport,
         flags.max_parallel.into(),
         stop,
     )?;
     fleet.survey(&programs(&steps), &flags.copy_to)?;
-    let site = site(flags, &request, by_srun, fleet.infos.iter().flatten());
+    let infos: Vec<Option<&NodeInfo>> = fleet.infos.iter().map(Option::as_ref).collect();
+    let mut site = site(flags, &request, transport, &infos)?;
+    rails::warn_of_unused(&request, &site.rails);
     let execution = Execution {
         hosts: &request.hosts,
         fleet: &fleet,
@@ -173,36 +260,84 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         monitor: config.monitor,
         timeout: flags.timeout.into(),
     };
-    let resume = format!(
-        "`shakedown run --resume --output-dir {}` goes on",
-        path.display()
-    );
-    execution
-        .run(&plan(&config, &site)?)
-        .with_context(|| format!("the run stopped; finished results are kept, and {resume}"))?;
+    let stopped = || {
+        format!(
+            "the run stopped; finished results are kept, and {}",
+            how_to_resume(&path)
+        )
+    };
+    if let Some(rails) = execution.try_rails(&plan(&config, &site)?) {
+        site.rails = rails;
+    }
+    if !fleet.is_stopping() {
+        rails::keep(&folder, &site.rails)?;
+    }
+    let steps = plan(&config, &site)?;
+    let results = execute(flags, &execution, &request, &steps).with_context(stopped)?;
+    conclude(flags, &folder, &results, fleet.is_stopping())
+}
 
-    let has_failures = closing::print(&folder, &request.hosts);
-    if fleet.is_stopping() {
-        crate::print(format_args!("Interrupted; {resume}\n"));
-        return Ok(ExitCode::from(INTERRUPTED));
+/// Runs the steps, and then again what they leave in doubt.
+fn execute(
+    flags: &Flags,
+    execution: &Execution,
+    request: &Request,
+    steps: &[Step],
+) -> Result<Results> {
+    let folder = execution.folder;
+    health::save_before(execution)?;
+    health::warn_of_leftovers(execution);
+    let has_new_jobs = execution.run(steps)?;
+    recheck::discard_stale(folder, has_new_jobs)?;
+    if has_new_jobs || !record::folder::is_finished(folder.path()) {
+        health::read_after(execution)?;
+    }
+    if execution.fleet.is_stopping() {
+        return Results::read(folder.path());
     }
     folder.finish()?;
+    let mut results = Results::read(folder.path())?;
     let tolerance = flags.strictness.tolerance;
-    let report::Written { verdict, .. } = report::write(
-        &path,
-        &report::Options {
-            reference: None,
-            accept: None,
-            disclosure: None,
-            tolerance,
-        },
-    )?;
-    crate::print(format_args!(
-        "The report is {}\n",
+    let runs = flags.rechecks.into();
+    if recheck::run(execution, request, steps, &results, tolerance, runs)? {
+        results.read_recheck(folder.path())?;
+    }
+    Ok(results)
+}
+
+/// Prints the closing lines and, unless the run was interrupted, writes the report.
+fn conclude(
+    flags: &Flags,
+    folder: &Folder,
+    results: &Results,
+    was_interrupted: bool,
+) -> Result<ExitCode> {
+    let path = folder.path();
+    closing::print(results);
+    print(format_args!(
+        "All figures are in {}\n",
+        path.join(SUMMARY_FILE).display()
+    ));
+    if was_interrupted {
+        print(format_args!("Interrupted; {}\n", how_to_resume(path)));
+        return Ok(ExitCode::from(INTERRUPTED));
+    }
+
+    let tolerance = flags.strictness.tolerance;
+    let options = report::Options {
+        reference: None,
+        accept: None,
+        disclosure: None,
+        tolerance,
+    };
+    let verdict = report::write(path, results, &options)?.verdict;
+    print(format_args!(
+        "The report is {}\n\n{verdict}",
         path.join("report.html").display()
     ));
-    crate::print(format_args!("\n{verdict}"));
-    Ok(ExitCode::from(u8::from(
-        has_failures || (flags.strictness.strict && !verdict.is_clean()),
-    )))
+    // A benchmark that names a suspect exits with status 1, and so does its run.
+    let has_trouble = !results.failures.is_empty() || !results.suspects.is_empty();
+    Ok(crate::exit_status(
+        has_trouble || (flags.strictness.strict && !verdict.is_clean()),
+    ))
 }

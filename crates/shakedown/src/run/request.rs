@@ -1,167 +1,127 @@
-//! What to run, where, and into which folder: from the flags, the allocation, or a folder that is resumed.
+//! What to run, where, and into which folder: from the flags, the scheduler, or a folder that is
+//! resumed.
 
 use super::Flags;
-use anyhow::{Context, Result, anyhow, ensure};
-use std::collections::HashSet;
+use anyhow::{Context, Result, anyhow};
+use base::hosts::{self, Host};
+use launch::Environment;
+use record::folder::{self, ConfigSource, OUTPUTS, Request};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use suite::config::Source;
-use suite::folder::{OUTPUTS, Request, fresh_path};
-use suite::hosts::{self, Host};
-
-/// The nodes of the Slurm job that this runs in.
-pub struct Allocation {
-    hosts: Vec<Host>,
-    names: HashSet<String>,
-}
-
-impl Allocation {
-    pub fn find() -> Result<Option<Self>> {
-        let (Ok(_), Ok(list)) = (
-            std::env::var("SLURM_JOB_ID"),
-            std::env::var("SLURM_JOB_NODELIST"),
-        ) else {
-            return Ok(None);
-        };
-        // A step inherits these, so each node's one task would get one GPU, or ask for the whole job's.
-        if let Some(name) = ["SLURM_GPUS", "SLURM_GPUS_PER_TASK"]
-            .into_iter()
-            .find(|name| std::env::var_os(name).is_some())
-        {
-            anyhow::bail!(
-                "{name} is set: ask Slurm for GPUs with --gpus-per-node or --gres, not --gpus or --gpus-per-task"
-            );
-        }
-        let hosts = hosts::from_list(&list).context("SLURM_JOB_NODELIST")?;
-        Ok(Some(Self {
-            names: hosts.iter().map(|host| host.name.clone()).collect(),
-            hosts,
-        }))
-    }
-
-    pub fn holds(&self, hosts: &[Host]) -> bool {
-        hosts.iter().all(|host| self.names.contains(&host.name))
-    }
-}
 
 /// The hosts that the flags name, if they name any.
 fn named_hosts(flags: &Flags) -> Result<Option<Vec<Host>>> {
-    let from_list = flags
-        .host_list
-        .as_deref()
-        .map(|list| hosts::from_list(list).context("--host-list"));
-    from_list
-        .or(flags
-            .host_file
-            .as_deref()
-            .map(|path| Ok(hosts::from_file(path)?)))
-        .transpose()
+    if let Some(list) = &flags.host_list {
+        return Ok(Some(hosts::from_list(list).context("--host-list")?));
+    }
+    if let Some(path) = &flags.host_file {
+        return Ok(Some(hosts::from_file(path)?));
+    }
+    Ok(None)
 }
 
-fn default_hosts(allocation: Option<&Allocation>) -> Result<Vec<Host>> {
-    Ok(
-        match (
-            allocation,
-            std::env::var_os("PBS_NODEFILE").or(std::env::var_os("LSB_DJOB_HOSTFILE")),
-        ) {
-            (Some(allocation), _) => allocation.hosts.clone(),
-            (None, Some(file)) => hosts::from_file(file.as_ref())?,
-            (None, None) => vec![Host::here()],
-        },
-    )
+/// The nodes of the scheduler's job, or else this machine.
+fn default_hosts(environment: &Environment) -> Result<Vec<Host>> {
+    if let Some(hosts) = launch::slurm::allocation(environment)? {
+        return Ok(hosts);
+    }
+    match environment.host_file() {
+        Some(path) => Ok(hosts::from_file(&path)?),
+        None => Ok(vec![Host::local(hardware::machine::host_name())]),
+    }
 }
 
-fn topology(path: &Path) -> Result<String> {
-    let text = getranks::text::read(path)?;
+fn read_topology(path: &Path) -> Result<String> {
+    let text = base::text::read(path)?;
     // Only the text reaches the nodes, so it must stand alone.
     getranks::topology::parse(&text).map_err(|error| error.in_file(path))?;
     Ok(text)
 }
 
-pub fn gather(flags: &Flags, allocation: Option<&Allocation>) -> Result<(Request, PathBuf)> {
-    let config = Source::read(
-        flags.config_file.as_deref().unwrap_or("quick".as_ref()),
-        flags.config_override.clone(),
-    )?;
-    let (named, topology) = (
-        named_hosts(flags)?,
-        flags.topology.as_deref().map(topology).transpose()?,
-    );
+/// A rank may know its node by another name than the list's, so a missing host is no refusal.
+fn warn_of_hosts_outside(topology: &Path, hosts: &[Host]) {
+    let inputs = getranks::Inputs {
+        topology: Some(topology.to_owned()),
+        ..Default::default()
+    };
+    if let Err(error) = getranks::Site::imagine(Some(&hosts::names(hosts)), 1, &inputs) {
+        crate::warn(format_args!(
+            "{error}; the MPI benchmarks will fail unless the nodes' own names are in it"
+        ));
+    }
+}
+
+/// The request, and the folder for its results.
+pub fn gather(flags: &Flags, environment: &Environment) -> Result<(Request, PathBuf)> {
+    let name = flags.config_file.as_deref().unwrap_or("quick".as_ref());
+    let config = suite::config::read_source(name, flags.config_override.clone())?;
+    let named = named_hosts(flags)?;
+    let topology = flags.topology.as_deref().map(read_topology).transpose()?;
     if flags.resume {
         return resumed(flags, &config, named, topology);
     }
-    let mut hosts = named.map_or_else(|| default_hosts(allocation), Ok)?;
-    // A rank may know its node by another name than the list's, so this is no refusal.
-    let names = Vec::from_iter(hosts.iter().map(|host| host.name.clone()));
-    let inputs = getranks::Inputs {
-        topology: flags.topology.clone(),
-        ..Default::default()
+
+    let mut hosts = match named {
+        Some(hosts) => hosts,
+        None => default_hosts(environment)?,
     };
-    if let Some(Err(error)) = flags
-        .topology
-        .as_ref()
-        .map(|_| getranks::Site::imagine(Some(&names), 1, &inputs))
-    {
-        eprintln!(
-            "shakedown: warning: {error}; the MPI benchmarks will fail unless the nodes' own names are in it"
-        );
+    if let Some(path) = &flags.topology {
+        warn_of_hosts_outside(path, &hosts);
     }
     for host in &mut hosts {
-        host.user = host.user.take().or(flags.host_username.clone());
-        host.key = host.key.take().or(flags.private_key.clone());
+        if host.user.is_none() {
+            host.user = flags.host_username.clone();
+        }
+        if host.key.is_none() {
+            host.key = flags.private_key.clone();
+        }
     }
-    Ok((
-        Request::new(config, hosts, topology),
-        flags.output_dir.clone().unwrap_or_else(fresh_path),
-    ))
+    let path = flags.output_dir.clone().unwrap_or_else(folder::fresh_path);
+    let mut request = Request::new(config, hosts, topology);
+    request.adapters = flags.adapters.as_ref().map(ToString::to_string);
+    Ok((request, path))
+}
+
+fn latest_run() -> Option<PathBuf> {
+    let paths = Path::new(OUTPUTS)
+        .read_dir()
+        .ok()?
+        .flatten()
+        .map(|entry| entry.path());
+    paths.filter(|path| folder::holds_run(path)).max()
 }
 
 fn resumed(
     flags: &Flags,
-    config: &Source,
+    config: &ConfigSource,
     hosts: Option<Vec<Host>>,
     topology: Option<String>,
 ) -> Result<(Request, PathBuf)> {
-    let latest = || {
-        Path::new(OUTPUTS)
-            .read_dir()
-            .ok()?
-            .flatten()
-            .map(|entry| entry.path())
-            .filter(|path| path.join("run.json").exists())
-            .max()
-    };
-    let path = flags
-        .output_dir
-        .clone()
-        .or_else(latest)
-        .ok_or(anyhow!("there is no run to resume: give its --output-dir"))?;
+    let path = flags.output_dir.clone().or_else(latest_run);
+    let path = path.context("there is no run to resume: give its --output-dir")?;
     let request = Request::read(&path)?;
-    let names = |hosts: &[Host]| {
-        std::collections::BTreeSet::from_iter(hosts.iter().map(|host| host.name.clone()))
-    };
-    for (what, is_same) in [
-        (
-            "config",
-            flags.config_file.is_none() || config.text == request.config.text,
-        ),
-        (
-            "overrides",
-            config.overrides.is_empty() || config.overrides == request.config.overrides,
-        ),
-        (
-            "hosts",
-            hosts.is_none_or(|hosts| names(&hosts) == names(&request.hosts)),
-        ),
-        (
-            "topology",
-            topology.is_none() || topology == request.topology,
-        ),
-    ] {
-        ensure!(
-            is_same,
+    let names = |hosts: &[Host]| -> BTreeSet<String> { hosts::names(hosts).into_iter().collect() };
+    let refuse = |what: &str| {
+        Err(anyhow!(
             "the run in {} did not have the same {what}; leave that flag out, or start a new run",
             path.display()
-        );
+        ))
+    };
+    if flags.config_file.is_some() && config.text != request.config.text {
+        return refuse("config");
+    }
+    if !config.overrides.is_empty() && config.overrides != request.config.overrides {
+        return refuse("overrides");
+    }
+    if hosts.is_some_and(|hosts| names(&hosts) != names(&request.hosts)) {
+        return refuse("hosts");
+    }
+    if topology.is_some() && topology != request.topology {
+        return refuse("topology");
+    }
+    let adapters = flags.adapters.as_ref().map(ToString::to_string);
+    if adapters.is_some() && adapters != request.adapters {
+        return refuse("adapters");
     }
     Ok((request, path))
 }

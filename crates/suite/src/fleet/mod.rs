@@ -1,95 +1,87 @@
-//! The run's nodes: what each has, whether it can be reached, and where Shakedown's programs are on it.
+//! The run's nodes: what each has, whether it can be reached, and where Shakedown's programs are on
+//! it.
 
+mod survey;
 mod transport;
+mod variables;
 
-use crate::agent::{self, Order, Process, Reply, Word};
-use crate::hosts::Host;
-use crate::quote;
-use anyhow::{Context, Result, ensure};
-use nodebench::NodeInfo;
+use crate::agent::{self, Order, Presence, Reply};
+use crate::plan::SilentAdapters;
+use anyhow::Result;
+use base::hosts::Host;
+use launch::{Transport, quote};
+use record::NodeInfo;
 use rustix::process::{Resource, getrlimit, setrlimit};
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+pub use transport::Pulse;
+pub use variables::{environment, inherited};
 
-/// Beside the settings of MPI and its libraries, these of the caller's variables reach every process.
-const INHERITED: [&str; 6] = [
-    "PATH",
-    "LD_LIBRARY_PATH",
-    "MPIRUN",
-    "CUDA_HOME",
-    "CUDA_PATH",
-    "ROCM_PATH",
-];
-const SURVEY_SECONDS: u64 = 60;
-
-/// The names of the caller's variables that every process gets.
-pub fn inherited() -> Vec<String> {
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let is_nodes_own = |name: &str| {
-        name.ends_with("_VISIBLE_DEVICES")
-            || ["SHAKEDOWN_HOST", "SHAKEDOWN_TASK", "SLURM_JOB_ID"].contains(&name)
-    };
-    names
-        .filter(|name| {
-            INHERITED.contains(&name.as_str()) || (record::is_setting(name) && !is_nodes_own(name))
-        })
-        .collect()
-}
-
-/// The values that these variables have here.
-pub fn values<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, String> {
-    names
-        .into_iter()
-        .filter_map(|name| Some((name.to_owned(), std::env::var(name).ok()?)))
-        .collect()
-}
+/// A job's connections take three descriptors each, and it may have several.
+const FILES_PER_JOB: u64 = 16;
+const OTHER_FILES: u64 = 1024;
+/// A connection that fails sooner than this may have met a busy server, and is tried once more.
+const QUICK_FAILURE: Duration = Duration::from_secs(2);
+/// At the end of a run, a node gets this long to clean up.
+const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// The nodes, and the way to them.
 pub struct Fleet {
     hosts: Vec<Host>,
-    by_srun: bool,
+    transport: Transport,
     /// The most jobs that run at once.
     pub bound: usize,
-    /// Set by a signal, or by a failure that ends the run.
-    pub stop: Arc<AtomicBool>,
+    /// A signal sets this, and so does a failure that ends the run.
+    stop: Arc<AtomicBool>,
     /// What each node said of itself.
     pub infos: Vec<Option<NodeInfo>>,
+    /// Why each node is left out of the rest of the run, once it is.
     lost: Vec<OnceLock<String>>,
+    /// The same for adapters. A job keeps the list that it started with.
+    silent: Mutex<Arc<SilentAdapters>>,
+    /// The folder of Shakedown's programs on the nodes.
     programs: PathBuf,
+    /// Whether that folder was made for this run.
     is_copy: bool,
+    /// A random text that starts each of the run's tokens.
     run_token: String,
+    /// The number of tokens that have been given out.
     orders: AtomicUsize,
 }
 
+/// Raises the limit on open files for so many jobs at once, as far as the hard limit allows.
+fn raise_file_limit(jobs: usize) {
+    // A limit of `None` is no limit.
+    let mut limit = getrlimit(Resource::Nofile);
+    let mut wanted = FILES_PER_JOB * jobs as u64 + OTHER_FILES;
+    if let Some(maximum) = limit.maximum {
+        wanted = wanted.min(maximum);
+    }
+    limit.current = Some(wanted.max(limit.current.unwrap_or(0)));
+    let _ = setrlimit(Resource::Nofile, limit);
+}
+
 impl Fleet {
-    /// Reaches no node yet.
+    /// A fleet of these hosts, none of which has been reached yet.
     pub fn new(
         hosts: Vec<Host>,
-        by_srun: bool,
+        transport: Transport,
         bound: usize,
         stop: Arc<AtomicBool>,
     ) -> Result<Self> {
-        // Each connection takes three descriptors.
-        let files = getrlimit(Resource::Nofile);
-        let wanted = files
-            .current
-            .max(Some(16 * bound as u64 + 1024).min(files.maximum.or(Some(u64::MAX))));
-        let _ = setrlimit(
-            Resource::Nofile,
-            rustix::process::Rlimit {
-                current: wanted,
-                ..files
-            },
-        );
-        let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+        raise_file_limit(bound);
+        // The standard library seeds each hasher at random.
+        let random = RandomState::new().hash_one(());
         Ok(Self {
             infos: vec![None; hosts.len()],
             lost: vec![OnceLock::new(); hosts.len()],
+            silent: Mutex::default(),
             hosts,
-            by_srun,
+            transport,
             bound,
             stop,
             programs: agent::programs_folder()?,
@@ -97,6 +89,11 @@ impl Fleet {
             run_token: format!("{random:016x}"),
             orders: AtomicUsize::new(0),
         })
+    }
+
+    /// Tells every job to end.
+    pub fn stop(&self) {
+        self.stop.store(true, Ordering::Relaxed);
     }
 
     /// Whether the run is to end.
@@ -109,48 +106,72 @@ impl Fleet {
         self.lost[node].get()
     }
 
-    /// A token that no other order has.
-    pub fn token(&self) -> String {
-        format!(
-            "{}-{}",
-            self.run_token,
-            self.orders.fetch_add(1, Ordering::Relaxed)
-        )
+    /// Leaves a node out of the rest of the run. The first reason stands.
+    pub(crate) fn lose(&self, node: usize, reason: String) {
+        let _ = self.lost[node].set(reason);
     }
 
-    /// Runs `work` for each number below `count`, on as many threads as the bound allows.
+    fn lock_silent(&self) -> MutexGuard<'_, Arc<SilentAdapters>> {
+        self.silent.lock().expect("no thread panics with the list")
+    }
+
+    /// The adapters that are left out so far.
+    pub(crate) fn silent_adapters(&self) -> Arc<SilentAdapters> {
+        self.lock_silent().clone()
+    }
+
+    /// Leaves an adapter out of the rest of the run.
+    pub(crate) fn silence(&self, node: usize, adapter: &str, reason: String) {
+        Arc::make_mut(&mut self.lock_silent()).insert((node, adapter.to_owned()), reason);
+    }
+
+    /// A token that no other order's starts with.
+    pub fn token(&self) -> String {
+        let number = self.orders.fetch_add(1, Ordering::Relaxed);
+        format!("{}-{number}.", self.run_token)
+    }
+
+    /// Runs `work` for each number below `count`, on as many threads as the bound allows. The
+    /// results are in the order of the numbers.
     pub fn each<T: Send>(&self, count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
         let next = AtomicUsize::new(0);
-        let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < count);
-        let mut done = std::thread::scope(|scope| {
-            let worker =
-                || Vec::from_iter(std::iter::from_fn(take).map(|index| (index, work(index))));
-            let workers = Vec::from_iter((0..count.min(self.bound)).map(|_| scope.spawn(worker)));
-            Vec::from_iter(
-                workers
-                    .into_iter()
-                    .flat_map(|worker| worker.join().expect("a worker does not panic")),
-            )
+        let worker = || {
+            let mut done = Vec::new();
+            loop {
+                let index = next.fetch_add(1, Ordering::Relaxed);
+                if index >= count {
+                    return done;
+                }
+                done.push((index, work(index)));
+            }
+        };
+        let mut done = Vec::new();
+        std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for _ in 0..count.min(self.bound) {
+                threads.push(scope.spawn(worker));
+            }
+            for thread in threads {
+                done.extend(thread.join().expect("a worker does not panic"));
+            }
         });
         done.sort_by_key(|&(index, _)| index);
         done.into_iter().map(|(_, result)| result).collect()
     }
 
     fn shell(&self, node: usize, text: &str) -> Command {
-        transport::shell(&self.hosts[node], self.by_srun, text)
+        launch::shell(&self.hosts[node], self.transport, text)
     }
 
-    /// Shell text that starts an agent, if these programs are beside it.
-    fn agent(&self, programs: &[&str]) -> String {
+    /// A command that starts an agent on a node, if these programs are beside it.
+    fn agent(&self, node: usize, programs: &[&str]) -> Command {
         let path = |name: &str| quote(&self.programs.join(name).to_string_lossy());
-        let tests = programs
-            .iter()
-            .map(|name| format!("test -x {} && ", path(name)));
-        format!(
-            "{}exec {} agent",
-            String::from_iter(tests),
-            path("shakedown")
-        )
+        let mut script = String::new();
+        for name in programs {
+            script += &format!("test -x {} && ", path(name));
+        }
+        script += &format!("exec {} agent", path("shakedown"));
+        self.shell(node, &script)
     }
 
     /// Carries out an order on a node. The error says why there was no reply.
@@ -158,162 +179,63 @@ impl Fleet {
         &self,
         node: usize,
         order: &Order,
-        cancelled: &dyn Fn() -> bool,
+        is_cancelled: &dyn Fn(Pulse) -> bool,
     ) -> Result<Reply, String> {
-        let cancelled = || self.is_stopping() || cancelled();
-        transport::exchange(self.shell(node, &self.agent(&[])), order, &cancelled)
-            .map_err(|silence| silence.reason)
+        let is_cancelled = |pulse| self.is_stopping() || is_cancelled(pulse);
+        transport::exchange(self.agent(node, &[]), order, &is_cancelled)
+            .map_err(|no_reply| no_reply.reason)
     }
 
-    /// Ends what is left of an order on a node. One that cannot be reached for that is lost from then on.
-    pub fn sweep(&self, node: usize, token: &str) {
-        if let Err(reason) = self.send(
-            node,
-            &Order {
-                token: token.to_owned(),
-                ..Order::default()
-            },
-            &|| false,
-        ) {
-            let _ = self.lost[node].set(reason);
+    /// Carries out an order that takes no time. A node that does not reply is lost from then on.
+    fn call(&self, node: usize, order: &Order) -> Option<Reply> {
+        let started = Instant::now();
+        let mut reply = self.send(node, order, &|_| false);
+        if reply.is_err() && started.elapsed() < QUICK_FAILURE {
+            std::thread::sleep(QUICK_FAILURE / 2);
+            reply = self.send(node, order, &|_| false);
         }
+        reply.map_err(|reason| self.lose(node, reason)).ok()
     }
 
-    /// Asks every node what it has. If any lacks this build of these programs, copies them under `spare` on all.
-    pub fn survey(&mut self, programs: &[&str], spare: &Path) -> Result<()> {
-        for name in programs {
-            ensure!(
-                self.programs.join(name).exists(),
-                "{name} is not in {}: run scripts/build.sh",
-                self.programs.display()
-            );
-        }
-        let mut answers = self.ask(programs);
-        let is_stale = |answer: &Result<NodeInfo, transport::Silence>| {
-            answer.as_ref().map_or_else(
-                |silence| silence.was_reached,
-                |info| info.shakedown != nodebench::info::build(),
-            )
-        };
-        if answers.iter().any(is_stale) && !self.is_stopping() {
-            self.lose(
-                answers
-                    .iter()
-                    .map(|answer| answer.as_ref().err().filter(|silence| !silence.was_reached)),
-            );
-            self.copy(programs, spare)?;
-            answers = self.ask(programs);
-        }
-        self.lose(answers.iter().map(|answer| answer.as_ref().err()));
-        self.infos = answers.into_iter().map(Result::ok).collect();
-        Ok(())
-    }
-
-    fn lose<'a>(&self, silences: impl Iterator<Item = Option<&'a transport::Silence>>) {
-        for (lost, silence) in self.lost.iter().zip(silences) {
-            let _ = silence.map(|silence| lost.set(silence.reason.clone()));
-        }
-    }
-
-    fn ask(&self, programs: &[&str]) -> Vec<Result<NodeInfo, transport::Silence>> {
-        let mut words = vec![Word::Program("shakedown".to_owned())];
-        words.extend(["node", "info"].map(|word| Word::Text(word.to_owned())));
-        words.push(Word::Output {
-            before: "--output-dir=".to_owned(),
-            name: String::new(),
-        });
+    /// How an order's processes are doing on a node.
+    pub fn inspect(&self, node: usize, token: &str) -> Option<Presence> {
         let order = Order {
-            environment: values(inherited().iter().map(String::as_str)),
-            processes: vec![Process {
-                words,
-                ..Process::default()
-            }],
-            timeout: SURVEY_SECONDS,
+            token: self.token(),
+            inspects: Some(token.to_owned()),
             ..Order::default()
         };
-        self.each(self.hosts.len(), |node| {
-            let failed = |was_reached, reason: &str| transport::Silence {
-                was_reached,
-                reason: reason.to_owned(),
-            };
-            if let Some(reason) = self
-                .lost(node)
-                .map(String::as_str)
-                .or(self.is_stopping().then_some("interrupted"))
-            {
-                return Err(failed(false, reason));
-            }
-            let order = Order {
-                token: self.token(),
-                ..order.clone()
-            };
-            let reply =
-                transport::exchange(self.shell(node, &self.agent(programs)), &order, &|| {
-                    self.is_stopping()
-                })?;
-            let info = reply
-                .ended
-                .first()
-                .and_then(|ended| serde_json::from_str(ended.outputs.get("sys_info.json")?).ok());
-            info.ok_or_else(|| failed(true, "`shakedown node info` failed there"))
-        })
+        self.call(node, &order)?.presence
     }
 
-    fn copy(&mut self, programs: &[&str], spare: &Path) -> Result<()> {
-        let archive = tempfile::NamedTempFile::new()?;
-        let mut tar = Command::new("tar");
-        tar.arg("-C")
-            .arg(&self.programs)
-            .arg("-chf")
-            .arg(archive.path())
-            .arg("shakedown")
-            .args(programs);
-        ensure!(
-            tar.status().context("cannot start tar")?.success(),
-            "cannot pack the programs for the nodes"
-        );
-        (self.programs, self.is_copy) = (spare.join(format!("shakedown-{}", self.run_token)), true);
-        eprintln!(
-            "shakedown: a node lacks this build, so it is copied to {} on each",
-            self.programs.display()
-        );
-        let folder = quote(&self.programs.to_string_lossy());
-        self.each_reachable(|node| {
-            let mut unpack = self.shell(
-                node,
-                &format!("(mkdir -m 700 {folder} || test -O {folder}) && tar -C {folder} -xf -"),
-            );
-            let failure = match archive
-                .reopen()
-                .and_then(|file| unpack.stdin(file).output())
-            {
-                Ok(output) if output.status.success() => return,
-                Ok(output) => String::from_utf8_lossy(&output.stderr)
-                    .lines()
-                    .last()
-                    .unwrap_or_default()
-                    .to_owned(),
-                Err(error) => error.to_string(),
-            };
-            let _ = self.lost[node].set(format!("cannot copy the programs: {failure}"));
-        });
-        Ok(())
+    /// Ends what is left of an order on a node. A lost one is swept when the run ends.
+    pub fn sweep(&self, node: usize, token: &str) {
+        if self.lost(node).is_none() {
+            self.call(node, &Order::sweep(token));
+        }
     }
 
-    fn each_reachable(&self, work: impl Fn(usize) + Sync) {
-        self.each(self.hosts.len(), |node| {
-            self.lost(node).is_none().then(|| work(node))
-        });
+    /// Ends all of the run's processes on a lost node, if it is back, and removes the programs.
+    fn clean_up(&self, node: usize) {
+        let mut script = String::new();
+        if self.lost(node).is_some() && self.infos[node].is_some() {
+            let order = serde_json::to_string(&Order::sweep(&self.run_token));
+            let order = quote(&order.expect("an order has a JSON form"));
+            let agent = quote(&self.programs.join("shakedown").to_string_lossy());
+            script += &format!("echo {order} | {agent} agent; ");
+        }
+        if self.is_copy {
+            script += &format!("rm -rf {}", quote(&self.programs.to_string_lossy()));
+        }
+        if !script.is_empty() {
+            let mut command = self.shell(node, &script);
+            command.stdin(Stdio::null());
+            let _ = transport::run(command, |waited| waited > CLEAN_UP_TIMEOUT);
+        }
     }
 }
 
 impl Drop for Fleet {
     fn drop(&mut self) {
-        let remove = format!("rm -rf {}", quote(&self.programs.to_string_lossy()));
-        if self.is_copy {
-            self.each_reachable(|node| {
-                drop(self.shell(node, &remove).stdin(Stdio::null()).output())
-            });
-        }
+        self.each(self.hosts.len(), |node| self.clean_up(node));
     }
 }

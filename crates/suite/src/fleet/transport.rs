@@ -1,152 +1,206 @@
-//! One command on one node, through the site's srun or ssh.
+//! One command on one node, through the site's srun or ssh. Every wait here has a bound.
 
-use crate::agent::{self, Order, REPLY, Reply};
-use crate::hosts::Host;
-use std::io::{BufRead, BufReader, Read, Seek, Write};
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use crate::agent::{BEAT, Beat, Order, REPLY, Reply};
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde::de::DeserializeOwned;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::Duration;
 
-/// A node that misses its heartbeats for this long is lost.
-const SILENCE: Duration = Duration::from_secs(90);
-/// How long an agent may take to reply after the driver hangs up.
-const LAST_WORDS: Duration = Duration::from_secs(15);
-const SSH_OPTIONS: [&str; 4] = [
-    "BatchMode=yes",
-    "ConnectTimeout=20",
-    "ServerAliveInterval=5",
-    "ServerAliveCountMax=4",
-];
-const SSH_FAILED: i32 = 255;
+/// A node that gives no sign of life for this long is lost.
+pub const SILENCE: Duration = Duration::from_secs(50);
+/// How long an agent may take to reply and exit after the driver hangs up.
+const HANG_UP_TIMEOUT: Duration = Duration::from_secs(10);
+/// Time is counted in such waits, and not by the clock, so that a driver that was paused takes
+/// nobody for silent.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const EXIT_POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Why a node did not reply.
 #[derive(Clone, Debug)]
-pub struct Silence {
+pub struct NoReply {
     /// Whether it was reached, and only the command failed.
     pub was_reached: bool,
     /// What ssh or srun said.
     pub reason: String,
 }
 
-/// A command that runs shell text on a host.
-pub fn shell(host: &Host, by_srun: bool, text: &str) -> Command {
-    let mut command = Command::new(if by_srun {
-        "srun"
-    } else if host.is_local {
-        "sh"
-    } else {
-        "ssh"
-    });
-    if by_srun {
-        agent::leave_step(&mut command);
-        command
-            .args("--quiet --overlap --whole --nodes=1 --ntasks=1 --cpu-bind=none --mpi=none --export=ALL".split(' '));
-        command.args([&format!("--nodelist={}", host.name), "sh", "-c"]);
-    } else if host.is_local {
-        command.arg("-c");
-    } else {
-        command
-            .arg("-T")
-            .args(SSH_OPTIONS.iter().flat_map(|option| ["-o", option]));
-        let options = [
-            ("-l", host.user.clone()),
-            ("-p", host.port.map(|port| port.to_string())),
-            ("-i", host.key.clone()),
-        ];
-        command.args(
-            options
-                .into_iter()
-                .filter_map(|(flag, value)| Some([flag.to_owned(), value?]))
-                .flatten(),
-        );
-        command.args(["--", &host.address]);
-    }
-    // Ctrl-C is the driver's to handle, so that agents can end their processes and reply.
-    command.arg(text).process_group(0);
-    command
+/// How an order is going.
+#[derive(Clone, Copy, Default)]
+pub struct Pulse {
+    /// How long the driver has waited for it.
+    pub waited: Duration,
+    /// The agent's last word.
+    pub beat: Beat,
 }
 
-/// Gives an order to the agent that the command starts, and waits for the reply. It hangs up once `cancelled`.
+/// Keeps an agent's stdin open. Dropping it hangs up.
+struct OpenStdin {
+    _keep_open: Sender<()>,
+}
+
+/// What the driver heard from an agent.
+struct Heard {
+    reply: Option<Reply>,
+    /// Whether the connection was still open when the driver gave up.
+    timed_out: bool,
+}
+
+/// Gives an order to the agent that the command starts, and waits for the reply. It hangs up once
+/// `is_cancelled` says so.
 pub fn exchange(
     mut command: Command,
     order: &Order,
-    cancelled: &dyn Fn() -> bool,
-) -> Result<Reply, Silence> {
+    is_cancelled: &dyn Fn(Pulse) -> bool,
+) -> Result<Reply, NoReply> {
     let program = command.get_program().display().to_string();
-    let unreached = |error: std::io::Error| Silence {
+    let not_started = |error: io::Error| NoReply {
         was_reached: false,
         reason: format!("cannot start {program}: {error}"),
     };
-    let mut errors = tempfile::tempfile().map_err(unreached)?;
+    let stderr = tempfile::tempfile().map_err(not_started)?;
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
-        .stderr(errors.try_clone().map_err(unreached)?);
-    let mut child = command.spawn().map_err(unreached)?;
-    let (mut input, output) = child
-        .stdin
-        .take()
-        .zip(child.stdout.take())
-        .expect("both are pipes");
+        .stderr(stderr.try_clone().map_err(not_started)?);
+    let mut child = command.spawn().map_err(not_started)?;
 
-    let line = serde_json::to_string(order).expect("an order has a JSON form");
-    let (line_open, hung_up) = mpsc::channel::<()>();
-    std::thread::spawn(move || (input.write_all((line + "\n").as_bytes()), hung_up.recv()));
+    let stdin = send_order(child.stdin.take().expect("stdin is a pipe"), order);
+    let lines = read_lines(child.stdout.take().expect("stdout is a pipe"));
+    let heard = listen(&lines, stdin, is_cancelled);
+    let status = wait(&mut child, |waited| {
+        heard.timed_out || waited > HANG_UP_TIMEOUT
+    });
+    if let Some(reply) = heard.reply {
+        return Ok(reply);
+    }
+    let reason = if heard.timed_out {
+        "it stopped answering".to_owned()
+    } else {
+        last_line(stderr).unwrap_or("the connection ended".to_owned())
+    };
+    let code = status.and_then(|status| status.code());
+    Err(NoReply {
+        was_reached: code.is_some_and(|code| code != launch::ssh::UNREACHED),
+        reason,
+    })
+}
+
+/// Runs a command to its end, unless `gives_up` says otherwise when it is told the time so far. The
+/// error says what went wrong.
+pub fn run(mut command: Command, gives_up: impl FnMut(Duration) -> bool) -> Result<(), String> {
+    let describe = |error: io::Error| error.to_string();
+    let stderr = tempfile::tempfile().map_err(describe)?;
+    command
+        .stdout(Stdio::null())
+        .stderr(stderr.try_clone().map_err(describe)?);
+    match wait(&mut command.spawn().map_err(describe)?, gives_up) {
+        Some(status) if status.success() => Ok(()),
+        Some(status) => Err(last_line(stderr).unwrap_or(status.to_string())),
+        None => Err("it stopped answering".to_owned()),
+    }
+}
+
+/// Waits for a child that leads a process group. On giving up, it kills the group.
+fn wait(child: &mut Child, mut gives_up: impl FnMut(Duration) -> bool) -> Option<ExitStatus> {
+    let mut waited = Duration::ZERO;
+    loop {
+        if let Some(status) = child.try_wait().ok()? {
+            return Some(status);
+        }
+        if gives_up(waited) {
+            let _ = kill_process_group(Pid::from_child(child), Signal::KILL);
+            // One that is stuck in the kernel outlives even that, and is left behind.
+            std::thread::sleep(POLL_INTERVAL);
+            let _ = child.try_wait();
+            return None;
+        }
+        let pause = (waited / 10).clamp(EXIT_POLL_INTERVAL, POLL_INTERVAL);
+        std::thread::sleep(pause);
+        waited += pause;
+    }
+}
+
+/// Writes the order on a thread of its own, because a node that hangs does not read it.
+fn send_order(mut stdin: ChildStdin, order: &Order) -> OpenStdin {
+    let line = serde_json::to_string(order).expect("an order has a JSON form") + "\n";
+    let (keep_open, hung_up) = mpsc::channel();
+    std::thread::spawn(move || {
+        let _ = stdin.write_all(line.as_bytes());
+        // Nothing is ever sent, so this returns when the sender is dropped.
+        let _ = hung_up.recv();
+    });
+    OpenStdin {
+        _keep_open: keep_open,
+    }
+}
+
+/// Reads lines on a thread of its own, so that the wait for one can have a time limit.
+fn read_lines(stdout: ChildStdout) -> Receiver<Vec<u8>> {
     let (sender, lines) = mpsc::channel();
     std::thread::spawn(move || {
-        BufReader::new(output)
-            .split(b'\n')
-            .map_while(Result::ok)
-            .try_for_each(|line| sender.send(line))
-    });
-
-    let (mut line_open, mut deadline, mut reply) =
-        (Some(line_open), Instant::now() + SILENCE, None);
-    let has_ended = loop {
-        match lines.recv_timeout(Duration::from_millis(250)) {
-            Ok(line) => {
-                reply = reply.or(line
-                    .strip_prefix(REPLY.as_bytes())
-                    .and_then(|json| serde_json::from_slice(json).ok()));
-                deadline = if line_open.is_some() {
-                    Instant::now() + SILENCE
-                } else {
-                    deadline
-                };
+        for line in BufReader::new(stdout).split(b'\n').map_while(Result::ok) {
+            if sender.send(line).is_err() {
+                return;
             }
-            Err(RecvTimeoutError::Disconnected) => break true,
-            Err(RecvTimeoutError::Timeout) if Instant::now() > deadline => break false,
-            Err(RecvTimeoutError::Timeout) => {}
         }
-        if (reply.is_some() || cancelled()) && line_open.take().is_some() {
-            deadline = Instant::now() + LAST_WORDS;
-        }
+    });
+    lines
+}
+
+/// Reads until the agent's output ends or falls silent. Hangs up after the reply, or once the order
+/// is cancelled.
+fn listen(
+    lines: &Receiver<Vec<u8>>,
+    stdin: OpenStdin,
+    is_cancelled: &dyn Fn(Pulse) -> bool,
+) -> Heard {
+    let mut stdin = Some(stdin);
+    let mut pulse = Pulse::default();
+    let mut deadline = SILENCE;
+    let mut heard = Heard {
+        reply: None,
+        timed_out: false,
     };
-    drop(line_open);
-    if !has_ended {
-        let _ = child.kill();
-    }
-    let code = child.wait().ok().and_then(|status| status.code());
-    reply.ok_or_else(|| {
-        let mut said = Vec::new();
-        let _ = errors.rewind().and_then(|()| errors.read_to_end(&mut said));
-        let said = String::from_utf8_lossy(&said);
-        let last = said
-            .lines()
-            .map(str::trim)
-            .rfind(|line| !line.is_empty())
-            .filter(|_| has_ended);
-        Silence {
-            was_reached: code.is_some_and(|code| code != SSH_FAILED),
-            reason: format!(
-                "{:.300}",
-                last.unwrap_or(if has_ended {
-                    "the connection ended"
-                } else {
-                    "it stopped answering"
-                })
-            ),
+    loop {
+        match lines.recv_timeout(POLL_INTERVAL) {
+            Ok(line) => {
+                if heard.reply.is_none() {
+                    heard.reply = parse(&line, REPLY);
+                }
+                pulse.beat = parse(&line, BEAT).unwrap_or(pulse.beat);
+                if stdin.is_some() {
+                    deadline = pulse.waited + SILENCE;
+                }
+            }
+            Err(RecvTimeoutError::Disconnected) => return heard,
+            Err(RecvTimeoutError::Timeout) => {
+                pulse.waited += POLL_INTERVAL;
+                if pulse.waited > deadline {
+                    heard.timed_out = true;
+                    return heard;
+                }
+            }
         }
-    })
+        if stdin.is_some() && (heard.reply.is_some() || is_cancelled(pulse)) {
+            stdin = None;
+            deadline = pulse.waited + HANG_UP_TIMEOUT;
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(line: &[u8], start: &str) -> Option<T> {
+    serde_json::from_slice(line.strip_prefix(start.as_bytes())?).ok()
+}
+
+/// The start of a file's last line that is not blank.
+fn last_line(mut file: File) -> Option<String> {
+    let mut bytes = Vec::new();
+    file.rewind().ok()?;
+    let _ = file.read_to_end(&mut bytes);
+    let text = String::from_utf8_lossy(&bytes);
+    let line = text.lines().map(str::trim).rfind(|line| !line.is_empty())?;
+    Some(format!("{line:.300}"))
 }

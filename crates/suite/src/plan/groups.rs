@@ -1,9 +1,11 @@
-//! Which nodes work together in each round. Rounds are made when asked for, since all pairs of a fleet are many.
+//! Which nodes work together in each round. Rounds are made when asked for, since all pairs of a
+//! fleet are many.
 
 use getranks::{Error, Fabric, Result, distance, quoted};
+use itertools::Itertools;
 use std::ops::RangeInclusive;
 
-/// The nodes of one job, by their numbers. In ib-traffic the server is first.
+/// The nodes of one job, by their numbers. In a benchmark of pairs the server is first.
 pub type Group = Vec<usize>;
 
 /// A way to group nodes.
@@ -19,8 +21,10 @@ pub enum Groups {
     OneToMany,
     /// In each round, one node is every other's server.
     ManyToOne,
-    /// These rounds.
+    /// The rounds are given one by one.
     Listed(Vec<Vec<Group>>),
+    /// In each round, these nodes have a job each.
+    Alone(Vec<Vec<usize>>),
 }
 
 impl Groups {
@@ -29,6 +33,7 @@ impl Groups {
         match self {
             Self::All | Self::Batches(_) => 1,
             Self::Listed(rounds) => rounds.len(),
+            Self::Alone(rounds) => rounds.len(),
             _ if nodes < 2 => 0,
             Self::PairWise => getranks::rounds::count(nodes),
             Self::OneToMany | Self::ManyToOne => nodes,
@@ -39,68 +44,95 @@ impl Groups {
     pub fn round(&self, nodes: usize, round: usize) -> Vec<Group> {
         let others = (0..nodes).filter(|&node| node != round);
         match self {
-            Self::All => vec![Vec::from_iter(0..nodes)],
-            Self::Batches(size) => Vec::from_iter(0..nodes)
-                .chunks(*size)
-                .map(<[_]>::to_vec)
-                .collect(),
+            Self::All => vec![(0..nodes).collect()],
+            Self::Batches(size) => {
+                let all = (0..nodes).collect_vec();
+                all.chunks(*size).map(|batch| batch.to_vec()).collect()
+            }
             Self::PairWise => getranks::rounds::pairs(nodes, round)
                 .map(Vec::from)
                 .collect(),
             Self::OneToMany => others.map(|server| vec![server, round]).collect(),
             Self::ManyToOne => others.map(|client| vec![round, client]).collect(),
             Self::Listed(rounds) => rounds[round].clone(),
+            Self::Alone(rounds) => rounds[round].iter().map(|&node| vec![node]).collect(),
         }
     }
 
     /// For each distance in links, a round of disjoint pairs that are so far apart.
     pub fn by_distance(fabric: &Fabric, links: RangeInclusive<u32>) -> Self {
-        let mut rounds =
-            Vec::from_iter(links.map(|links| (links, vec![true; fabric.hosts()], Vec::new())));
+        let mut rounds: Vec<Pairing> = links
+            .map(|links| Pairing::new(links, fabric.hosts()))
+            .collect();
         for host in 0..fabric.hosts() {
             let hops = distance::hops_from(fabric, host);
-            for (links, free, pairs) in rounds.iter_mut().filter(|(_, free, _)| free[host]) {
-                let partner = (host + 1..free.len())
-                    .find(|&other| free[other] && hops[other].map(|n| n + 1) == Some(*links));
-                if let Some(other) = partner {
-                    free[other] = false;
-                    pairs.push(vec![host, other]);
-                }
+            for round in &mut rounds {
+                round.find_partner(host, &hops);
             }
         }
-        Self::Listed(
-            rounds
-                .into_iter()
-                .map(|(.., pairs)| pairs)
-                .filter(|pairs| !pairs.is_empty())
-                .collect(),
-        )
+        rounds.retain(|round| !round.pairs.is_empty());
+        Self::Listed(rounds.into_iter().map(|round| round.pairs).collect())
     }
 
-    /// ib-traffic's `config`: a round on each line, as `0,1;2,3`.
+    /// Reads pairs from a file that has a round on each line, as `0,1;2,3`.
     pub fn parse(text: &str, nodes: usize) -> Result<Self> {
-        let pair = |text: &str| {
-            let ends = Vec::from_iter(
-                text.split(',')
-                    .map(|end| end.trim().parse().ok().filter(|&node| node < nodes)),
-            );
-            match ends[..] {
-                [Some(server), Some(client)] if server != client => Ok(vec![server, client]),
-                _ => Err(Error::new(format!(
-                    "expected two different numbers below {nodes}, found {}",
-                    quoted(text)
-                ))),
+        let mut rounds = Vec::new();
+        for (number, line) in base::text::lines(text) {
+            let mut round = Vec::new();
+            for pair in line.split_terminator(';') {
+                round.push(parse_pair(pair, nodes).map_err(|error| error.at(number))?);
             }
+            rounds.push(round);
+        }
+        Ok(Self::Listed(rounds))
+    }
+}
+
+fn parse_pair(text: &str, nodes: usize) -> Result<Group> {
+    if let Some((server, client)) = text.split_once(',')
+        && let Ok(server) = server.trim().parse()
+        && let Ok(client) = client.trim().parse()
+        && server < nodes
+        && client < nodes
+        && server != client
+    {
+        return Ok(vec![server, client]);
+    }
+    Err(Error::new(format!(
+        "expected two different numbers below {nodes}, found {}",
+        quoted(text)
+    )))
+}
+
+/// A round of pairs at one distance, as it is being made.
+struct Pairing {
+    links: u32,
+    /// For each host, whether an earlier host has taken it as its partner.
+    is_taken: Vec<bool>,
+    pairs: Vec<Group>,
+}
+
+impl Pairing {
+    fn new(links: u32, hosts: usize) -> Self {
+        Self {
+            links,
+            is_taken: vec![false; hosts],
+            pairs: Vec::new(),
+        }
+    }
+
+    /// Pairs a free host with the first later one that is free and at this round's distance. `hops`
+    /// has the switches on the way to each host, and a path has one link more than that.
+    fn find_partner(&mut self, host: usize, hops: &[Option<u32>]) {
+        if self.is_taken[host] {
+            return;
+        }
+        let is_partner = |&other: &usize| {
+            !self.is_taken[other] && hops[other].is_some_and(|hops| hops + 1 == self.links)
         };
-        let round = |(number, line): (usize, &str)| {
-            line.split_terminator(';')
-                .map(pair)
-                .collect::<Result<_>>()
-                .map_err(|error| error.at(number))
-        };
-        getranks::text::lines(text)
-            .map(round)
-            .collect::<Result<_>>()
-            .map(Self::Listed)
+        if let Some(other) = (host + 1..self.is_taken.len()).find(is_partner) {
+            self.is_taken[other] = true;
+            self.pairs.push(vec![host, other]);
+        }
     }
 }

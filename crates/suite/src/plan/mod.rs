@@ -1,21 +1,28 @@
-//! The plan: which commands run on which nodes, and in what order. It is a pure function of the config and the site.
+//! The plan: which commands run on which nodes, and in what order. It is a pure function of the
+//! config and the site.
 //!
-//! A [`Step`] is one benchmark in one mode. Its [`Round`]s run one after another, and a round's jobs run together. A job
-//! is a group of nodes, some of which get a [`Task`]: processes that one agent starts at once.
+//! A [`Step`] is one benchmark in one mode. Its [`Round`]s run one after another, and a round's
+//! jobs run together. A job is a group of nodes, some of which get a [`Task`]: processes that one
+//! agent starts at once.
 
-mod commands;
+mod arguments;
 mod groups;
 mod print;
+mod rails;
+mod recheck;
+mod tasks;
 
-use crate::catalog::Known;
-use crate::config::{Benchmark, Config, Launch, Mode, Pattern, Processes};
-use crate::hosts::Host;
-pub use commands::Task;
-use getranks::{Error, Result};
+use crate::config::{Benchmark, Config, Launch, Mode, Pattern, Processes, Variant};
+use base::Result;
+use base::hosts::{self, Host};
+use catalog::Known;
+use declare::Teamwork;
 pub use groups::{Group, Groups};
-use nodebench::NodeInfo;
-use nodebench::info::Mpirun;
-use std::ops::Range;
+use launch::MpiStart;
+pub use rails::{Rails, SilentAdapters};
+use record::NodeInfo;
+use std::ops::{Range, RangeInclusive};
+pub use tasks::{PlannedProcess, Task};
 
 /// What a plan needs to know beyond the config.
 #[derive(Clone, Debug, Default)]
@@ -24,22 +31,24 @@ pub struct Site {
     pub hosts: Vec<Host>,
     /// The cores of the node that has fewest.
     pub cores: usize,
-    /// The nodes' MPI launcher.
-    pub mpirun: Option<Mpirun>,
-    /// In a Slurm allocation: the flags that give srun the right MPI.
-    pub srun: Option<Vec<String>>,
+    /// The GPUs that most nodes have.
+    pub gpus: usize,
+    /// The nodes' adapters.
+    pub rails: Rails,
+    /// What starts MPI jobs.
+    pub mpi_start: MpiStart,
     /// The names of the caller's variables that every process gets.
     pub inherited: Vec<String>,
     /// The text of `--topology`.
     pub topology: Option<String>,
-    /// Whether disk-benchmark may write to block devices.
+    /// Whether benchmarks may write to block devices.
     pub allow_raw_writes: bool,
 }
 
 /// How a step's processes are arranged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
-    /// Each on its own.
+    /// Each process is on its own.
     Local,
     /// An MPI job, launched from its first node.
     Mpi,
@@ -64,7 +73,7 @@ pub struct Step<'a> {
     pub first_rank: usize,
     /// The records on a node from all the modes.
     pub ranks: usize,
-    /// `run_count`.
+    /// The number of runs, from the parameter `run_count`.
     pub runs: usize,
     /// Which nodes work together.
     pub groups: Groups,
@@ -92,156 +101,193 @@ pub struct Round {
 pub fn plan<'a>(config: &'a Config, site: &'a Site) -> Result<Vec<Step<'a>>> {
     let mut steps = Vec::new();
     for benchmark in &config.benchmarks {
-        let mut variants = Vec::new();
-        for &framework in &benchmark.frameworks {
-            variants.extend(benchmark.models.iter().map(|&model| {
-                (
-                    format!("{}/{framework}-{model}", benchmark.name),
-                    framework,
-                    Some(model),
-                )
-            }));
-        }
-        if variants.is_empty() {
-            let ours = benchmark
-                .frameworks
-                .iter()
-                .find(|name| ["none", "pytorch"].contains(name));
-            variants.push((
-                benchmark.name.clone(),
-                ours.unwrap_or(&benchmark.frameworks[0]),
-                None,
-            ));
-        }
-        for (name, framework, model) in variants {
-            let is_ours = benchmark.known.is_implemented()
-                && ["none", "pytorch"].contains(&framework)
-                && model.is_none_or(|model| nodebench::MODELS.contains(&model));
-            let (first, mut first_rank) = (steps.len(), 0);
-            for mode in &benchmark.modes {
-                let style = style(benchmark.known, mode);
-                let mut step = Step {
-                    name: name.clone(),
-                    benchmark,
-                    skip: None,
-                    style,
-                    first_rank,
-                    ranks: 0,
-                    runs: benchmark.settings.get("run_count"),
-                    groups: groups(benchmark, mode, style, site)?,
-                    config,
-                    site,
-                    mode,
-                    model,
-                    processes: if let Processes::Count(count) = mode.processes {
-                        count
-                    } else {
-                        site.cores.max(1)
-                    },
-                };
-                step.skip = if is_ours {
-                    step.too_few_nodes()
-                } else {
-                    Some("not implemented".to_owned())
-                };
-                first_rank += if style == Style::Mpi {
-                    1
-                } else {
-                    step.processes
-                };
-                steps.push(step);
-            }
-            steps[first..]
-                .iter_mut()
-                .for_each(|step| step.ranks = first_rank);
+        for variant in &benchmark.variants {
+            steps.extend(steps_of(config, site, benchmark, variant)?);
         }
     }
     Ok(steps)
 }
 
+/// A step for each of a benchmark's modes.
+fn steps_of<'a>(
+    config: &'a Config,
+    site: &'a Site,
+    benchmark: &'a Benchmark,
+    variant: &Variant,
+) -> Result<Vec<Step<'a>>> {
+    let mut steps = Vec::new();
+    let mut records = 0;
+    for mode in &benchmark.modes {
+        let style = style(benchmark.known, mode);
+        let processes = match mode.processes {
+            Processes::Count(count) => count,
+            Processes::Cores => site.cores.max(1),
+            Processes::Gpus => site.gpus.max(1),
+            Processes::Adapters if site.rails.need_steering() => site.rails.all.len(),
+            Processes::Adapters => 1,
+        };
+        let step = steps.push_mut(Step {
+            name: variant.name.clone(),
+            benchmark,
+            skip: None,
+            style,
+            first_rank: records,
+            ranks: 0,
+            runs: benchmark.settings.get("run_count"),
+            groups: groups(benchmark, mode, style, site)?,
+            config,
+            site,
+            mode,
+            model: variant.model,
+            processes,
+        });
+        // An MPI job writes one record, however many ranks it has.
+        records += if style == Style::Mpi {
+            step.rounds_per_turn()
+        } else {
+            processes
+        };
+    }
+    for step in &mut steps {
+        step.ranks = records;
+        step.skip = if variant.is_implemented {
+            step.too_few_nodes().or(step.misfit())
+        } else {
+            Some("not implemented".to_owned())
+        };
+    }
+    Ok(steps)
+}
+
 fn style(known: Known, mode: &Mode) -> Style {
-    match (mode.launch, known) {
-        _ if known.name() == "ib-traffic" => Style::Pairs,
+    match (mode.launch, known.node().map(|node| node.teamwork)) {
+        (_, Some(Teamwork::Pairs)) => Style::Pairs,
         (Launch::Local, _) => Style::Local,
         // Such a benchmark sends no messages, so its ranks are plain processes.
-        (Launch::Mpi, Known::Node(_)) if !known.is_joint() => Style::Local,
+        (Launch::Mpi, Some(Teamwork::Alone)) => Style::Local,
         (Launch::Mpi, _) => Style::Mpi,
         (Launch::Torch, _) => Style::Torch,
     }
 }
 
 fn groups(benchmark: &Benchmark, mode: &Mode, style: Style, site: &Site) -> Result<Groups> {
-    let Benchmark {
-        settings,
-        files,
-        place,
-        ..
-    } = benchmark;
-    let about = |what: &'static str| move |error: Error| place.error(format!("{what}: {error}"));
-    let by_distance = |own: Option<&String>, links| {
-        let text = own
-            .or(site.topology.as_ref())
-            .ok_or_else(|| place.error("topo-aware needs ibnetdiscover or --topology"))?;
-        let names = Vec::from_iter(site.hosts.iter().map(|host| host.name.clone()));
-        let fabric =
-            getranks::topology::parse(text).and_then(|topology| topology.fabric.for_job(&names));
-        Ok(Groups::by_distance(
-            &fabric.map_err(about("its topology"))?,
-            links,
-        ))
-    };
-    match (style, &mode.pattern) {
-        (Style::Local, _) => Ok(Groups::Batches(1)),
-        (Style::Pairs, _) => match (
-            files.get("config"),
-            settings.get::<String>("pattern").as_str(),
-        ) {
-            (Some(text), _) => Groups::parse(text, site.hosts.len()).map_err(about("its config")),
-            (_, "one-to-one") => Ok(Groups::PairWise),
-            (_, "one-to-many") => Ok(Groups::OneToMany),
-            (_, "many-to-one") => Ok(Groups::ManyToOne),
-            _ => by_distance(
-                files.get("ibnetdiscover"),
-                settings.get("min_dist")..=settings.get("max_dist"),
-            ),
-        },
-        (_, None | Some(Pattern::AllNodes)) => Ok(Groups::All),
-        (_, Some(Pattern::PairWise)) => Ok(Groups::PairWise),
-        (_, Some(Pattern::Batches(size))) => Ok(Groups::Batches(*size)),
-        (
-            _,
-            Some(Pattern::ByDistance {
-                links, topology, ..
-            }),
-        ) => by_distance(topology.as_ref(), links.clone()),
+    match style {
+        Style::Local => Ok(Groups::Batches(1)),
+        Style::Pairs => groups_from_parameters(benchmark, site),
+        Style::Mpi | Style::Torch => groups_from_pattern(benchmark, mode, site),
     }
 }
 
+/// A benchmark of pairs has parameters of its own that choose them.
+fn groups_from_parameters(benchmark: &Benchmark, site: &Site) -> Result<Groups> {
+    if let Some(text) = benchmark.files.get("config") {
+        return Groups::parse(text, site.hosts.len())
+            .map_err(|error| benchmark.place.error(format!("its config: {error}")));
+    }
+    let settings = &benchmark.settings;
+    match settings.get::<String>("pattern").as_str() {
+        "one-to-one" => Ok(Groups::PairWise),
+        "one-to-many" => Ok(Groups::OneToMany),
+        "many-to-one" => Ok(Groups::ManyToOne),
+        _ => {
+            let links = settings.get("min_dist")..=settings.get("max_dist");
+            groups_by_distance(benchmark, benchmark.files.get("ibnetdiscover"), links, site)
+        }
+    }
+}
+
+fn groups_from_pattern(benchmark: &Benchmark, mode: &Mode, site: &Site) -> Result<Groups> {
+    match &mode.pattern {
+        None | Some(Pattern::AllNodes) => Ok(Groups::All),
+        Some(Pattern::PairWise) => Ok(Groups::PairWise),
+        Some(Pattern::Batches(size)) => Ok(Groups::Batches(*size)),
+        Some(Pattern::ByDistance {
+            links, topology, ..
+        }) => groups_by_distance(benchmark, topology.as_ref(), links.clone(), site),
+    }
+}
+
+/// Pairs by their distance in the benchmark's own topology, or else in the site's.
+fn groups_by_distance(
+    benchmark: &Benchmark,
+    own_topology: Option<&String>,
+    links: RangeInclusive<u32>,
+    site: &Site,
+) -> Result<Groups> {
+    let place = &benchmark.place;
+    let Some(text) = own_topology.or(site.topology.as_ref()) else {
+        return Err(place.error("topo-aware needs ibnetdiscover or --topology"));
+    };
+    let fabric = getranks::topology::parse(text)
+        .and_then(|topology| topology.fabric.for_job(&hosts::names(&site.hosts)))
+        .map_err(|error| place.error(format!("its topology: {error}")))?;
+    Ok(Groups::by_distance(&fabric, links))
+}
+
 impl Step<'_> {
-    /// The turns that a node's processes take: one, or one each.
-    fn sequence(&self) -> usize {
-        if self.style == Style::Local && !self.mode.parallel {
+    /// The site's rails.
+    pub fn rails(&self) -> &Rails {
+        &self.site.rails
+    }
+
+    /// Whether each of its processes has an adapter of its own.
+    fn is_by_adapter(&self) -> bool {
+        self.mode.processes == Processes::Adapters && self.site.rails.need_steering()
+    }
+
+    /// Whether it is one of our MPI programs, with each rank kept to an adapter.
+    pub fn is_steered(&self) -> bool {
+        self.is_by_adapter() && self.style == Style::Mpi && self.benchmark.known.program().is_some()
+    }
+
+    fn is_rail_by_rail(&self) -> bool {
+        self.is_steered() && self.site.rails.are_apart
+    }
+
+    /// Why the nodes' adapters or GPUs do not suit it, if they do not.
+    pub fn misfit(&self) -> Option<String> {
+        let fewest = self.mode.fewest_processes;
+        if self.processes < fewest {
+            let what = match self.mode.processes {
+                Processes::Count(_) => "processes",
+                Processes::Cores => "cores",
+                Processes::Adapters => "adapters",
+                Processes::Gpus => "GPUs",
+            };
+            return Some(format!("needs {fewest} {what} in a node"));
+        }
+        if self.is_rail_by_rail() && !self.benchmark.known.program()?.scans_rails {
+            return Some("ranks on one rail do not reach those on another".to_owned());
+        }
+        None
+    }
+
+    /// The rounds that a node's processes need: one if they run together, and else one each.
+    fn rounds_per_turn(&self) -> usize {
+        if (self.style == Style::Local && !self.mode.parallel) || self.is_rail_by_rail() {
             self.processes
         } else {
             1
         }
     }
 
-    /// The rounds of its groups.
+    /// The number of rounds that its groups have. Each is a turn.
     pub fn turns(&self) -> usize {
         self.groups.rounds(self.site.hosts.len())
     }
 
     /// The number of rounds.
     pub fn rounds(&self) -> usize {
-        self.runs * self.turns() * self.sequence()
+        self.runs * self.turns() * self.rounds_per_turn()
     }
 
-    /// One of them.
+    /// The round of this index. The process changes fastest, then the turn, and then the run.
     pub fn round(&self, index: usize) -> Round {
-        let (rest, process) = (index / self.sequence(), index % self.sequence());
-        let (run, turn) = (rest / self.turns(), rest % self.turns());
-        let processes = if self.sequence() > 1 {
+        let process = index % self.rounds_per_turn();
+        let turns_before = index / self.rounds_per_turn();
+        let turn = turns_before % self.turns();
+        let run = turns_before / self.turns();
+        let processes = if self.rounds_per_turn() > 1 {
             process..process + 1
         } else {
             0..self.processes
@@ -256,49 +302,47 @@ impl Step<'_> {
 
     /// Why a job on so many nodes cannot run, if it cannot.
     pub fn too_small(&self, nodes: usize) -> Option<String> {
-        let [least_nodes, least_ranks] = if let Known::Program(program) = self.benchmark.known {
-            program.least
-        } else {
-            [1, 1]
+        let needs = self.benchmark.known.needs();
+        let fewest_nodes = match self.groups {
+            Groups::All | Groups::Alone(_) => needs.nodes,
+            Groups::Batches(size) => needs.nodes.max(size),
+            _ => needs.nodes.max(2),
         };
-        let least_nodes = match self.groups {
-            Groups::All => least_nodes,
-            Groups::Batches(size) => least_nodes.max(size),
-            _ => least_nodes.max(2),
-        };
-        let few_ranks = (nodes * self.processes < least_ranks)
-            .then(|| format!("needs {least_ranks} ranks; raise proc_num"));
-        (nodes < least_nodes)
-            .then(|| format!("needs {least_nodes} nodes"))
-            .or(few_ranks)
+        if nodes < fewest_nodes {
+            return Some(format!("needs {fewest_nodes} nodes"));
+        }
+        if nodes * self.processes < needs.ranks {
+            return Some(format!("needs {} ranks; raise proc_num", needs.ranks));
+        }
+        None
     }
 
     fn too_few_nodes(&self) -> Option<String> {
-        let no_pairs = (self.turns() == 0).then(|| "the pattern has no pairs".to_owned());
-        self.too_small(self.site.hosts.len()).or(no_pairs)
+        let too_small = self.too_small(self.site.hosts.len());
+        if too_small.is_none() && self.turns() == 0 {
+            return Some("the pattern has no pairs".to_owned());
+        }
+        too_small
     }
 
     /// Why a node cannot take part, if it cannot.
     pub fn lacks(&self, node: &NodeInfo) -> Option<String> {
-        let hardware = match self.benchmark.known {
-            Known::Node(benchmark) => (benchmark.body.lacks)(&self.benchmark.settings, node),
+        let lacks = self.benchmark.known.needs().lacks;
+        if let Some(reason) = lacks(&self.benchmark.settings, node) {
+            return Some(reason);
+        }
+        match (self.style, &self.site.mpi_start) {
+            (Style::Mpi, MpiStart::Missing) => Some("mpirun was not found".to_owned()),
+            (Style::Torch, _) => node.lacks_tool(launch::torchrun::PROGRAM),
             _ => None,
-        };
-        hardware.or(match self.style {
-            Style::Mpi if self.site.srun.is_none() && self.site.mpirun.is_none() => {
-                Some("mpirun was not found".to_owned())
-            }
-            Style::Torch => node.lacks_tool("torchrun"),
-            _ => None,
-        })
+        }
     }
 
     /// About how long one job takes.
     pub fn seconds(&self) -> f64 {
-        match self.benchmark.known {
-            Known::Node(benchmark) => (benchmark.body.seconds)(&self.benchmark.settings),
-            Known::Program(program) => program.seconds,
-            Known::Foreign(_) => 0.0,
+        match self.benchmark.known.declaration {
+            Some(declaration) => (declaration.seconds)(&self.benchmark.settings),
+            None => 0.0,
         }
     }
 

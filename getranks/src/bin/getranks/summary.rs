@@ -1,165 +1,129 @@
-//! The plan for a person and for a program.
+//! The plan for a person to read.
 
-use crate::Plan;
+use crate::plan::{Plan, Rail};
+use getranks::cut::Cut;
 use getranks::hostlist::brief;
-use getranks::{Rank, Rates};
-use serde_json::{Map, Value, json};
+use getranks::{Bisection, Pair, Rank};
+use itertools::Itertools;
 
 pub fn text(plan: &Plan) -> String {
-    let (layout, topology) = (plan.site.layout(), plan.site.topology());
-    let origin = |by_hand| {
-        if by_hand {
-            " (from the placement file)"
-        } else {
-            ""
-        }
-    };
-    let mut lines = Vec::new();
-    let mut row = |label: &str, text: String| lines.push(format!("{label:<12} {text}\n"));
-
-    let facts: String = topology
-        .facts
-        .iter()
-        .map(|(name, count)| format!(", {name} {count}"))
-        .collect();
-    row(
-        "topology",
+    let layout = plan.site.layout();
+    let nodes = format!("{}: {}", layout.nodes(), brief(layout.hosts()));
+    let mut text = section("topology", &[topology(plan)]);
+    text += &section("nodes", &[nodes]);
+    let rails = plan.rails();
+    let rail_line = |rail: &Rail| {
         format!(
-            "{}: switches {}{facts}",
-            topology.source,
-            topology.fabric.switches()
-        ),
-    );
-    row(
-        "nodes",
-        format!("{}: {}", layout.nodes(), brief(layout.hosts())),
-    );
+            "{}: {} hosts, on {}",
+            rail.adapter,
+            rail.hosts,
+            brief(&rail.switches)
+        )
+    };
+    text += &section("rails", &rails.iter().map(rail_line).collect_vec());
     for (case, pair) in &plan.pairs {
-        let [a, b] = pair
-            .ranks
-            .map(|rank| format!("{} (rank {rank})", layout.host_of(rank)));
-        let distance = match pair.hops {
-            Some(hops) => format!(", hops {hops}"),
-            None if plan.site.needs_probe() && !pair.by_hand => {
-                ", until pingpong has probed".to_owned()
-            }
-            None => String::new(),
-        };
-        row(
-            &case.name().to_lowercase(),
-            format!("{a} and {b}{distance}{}", origin(pair.by_hand)),
-        );
+        text += &section(&case.name().to_lowercase(), &[pair_line(plan, pair)]);
     }
-    for (name, star) in &plan.stars {
-        let (reference, neighbors) = plan.star_hosts(star);
-        let by_hand = star.reference_by_hand || star.neighbors_by_hand;
-        row(
-            name,
-            format!(
-                "reference {reference}, neighbours {}{}",
-                brief(neighbors),
-                origin(by_hand)
-            ),
+    for star in &plan.stars {
+        let neighbors = brief(&star.neighbors);
+        let origin = origin(star.by_hand);
+        let line = format!(
+            "reference {}, neighbours {neighbors}{origin}",
+            star.reference
         );
+        text += &section(star.benchmark, &[line]);
     }
-    if let Some((bisection, cut)) = plan
-        .bisection
-        .as_ref()
-        .and_then(|b| Some((b, b.cut.as_ref()?)))
+    if let Some(bisection) = &plan.bisection
+        && let Some(cut) = &bisection.cut
     {
-        let [first, second] = cut.halves.each_ref().map(|half| brief(plan.hosts(half)));
-        row(
-            "bisection",
-            format!("{first} against {second}{}", origin(bisection.by_hand)),
-        );
-        cut.spare
-            .iter()
-            .for_each(|&spare| row("", format!("{} sits out", layout.hosts()[spare])));
-        let method = match (bisection.by_hand, bisection.exact) {
-            (true, _) => "",
-            (false, true) => " (the narrowest)",
-            (false, false) => " (the narrowest that a search found)",
-        };
-        row("", format!("cut of {}{method}", plan.site.describe(cut)));
-        if let Some(rate) = bisection.one_way_gbytes_per_s {
-            row(
-                "",
-                format!(
-                    "predicted {rate:.4} GB/s one way, {:.4} GB/s both ways",
-                    2.0 * rate
-                ),
-            );
-        }
+        text += &section("bisection", &bisection_lines(plan, bisection, cut));
     }
     if let Some(splits) = &plan.splits {
-        let parts = |parts: &[Vec<Rank>]| {
-            let named = parts
-                .iter()
-                .filter(|part| !part.is_empty())
-                .map(|part| brief(layout.hosts_of(part.clone())));
-            named.collect::<Vec<_>>().join(" | ")
-        };
-        row(
-            "collectives",
-            format!("halves {}{}", parts(&splits.halves), origin(splits.by_hand)),
-        );
-        row("", format!("quarters {}", parts(&splits.quarters)));
+        let origin = origin(splits.by_hand);
+        let halves = format!("halves {}{origin}", parts(plan, &splits.halves));
+        let quarters = format!("quarters {}", parts(plan, &splits.quarters));
+        text += &section("collectives", &[halves, quarters]);
     }
-    lines.concat()
+    text
 }
 
-pub fn json(plan: &Plan) -> Value {
-    let (layout, topology) = (plan.site.layout(), plan.site.topology());
-    let mut all = json!({"nodes": layout.nodes(), "switches": topology.fabric.switches(),
-        "nearest": null, "farthest": null, "bisection": null});
-    for (case, pair) in &plan.pairs {
-        all[case.name().to_lowercase()] =
-            json!({"hosts": pair.ranks.map(|rank| layout.host_of(rank)), "hops": pair.hops});
+/// Lines in the second column, with a label beside the first of them.
+fn section(mut label: &str, lines: &[String]) -> String {
+    let mut text = String::new();
+    for line in lines {
+        text += &format!("{label:<12} {line}\n");
+        label = "";
     }
-    if let Some((bisection, cut)) = plan
-        .bisection
-        .as_ref()
-        .and_then(|b| Some((b, b.cut.as_ref()?)))
-    {
-        let out = &mut all["bisection"];
-        *out = json!({"halves": cut.halves.each_ref().map(|half| plan.hosts(half)), "cut": cut.links.len()});
-        match topology.fabric.rates() {
-            Rates::Unknown => {}
-            Rates::Relative => {
-                (out["capacity"], out["capacity_unit"]) = (json!(cut.capacity), json!("LinkSpeed"))
-            }
-            Rates::Megabits => {
-                (out["capacity"], out["capacity_unit"]) =
-                    (json!(cut.capacity as f64 / 1e3), json!("Gbit/s"))
-            }
+    text
+}
+
+fn origin(by_hand: bool) -> &'static str {
+    if by_hand {
+        " (from the placement file)"
+    } else {
+        ""
+    }
+}
+
+fn topology(plan: &Plan) -> String {
+    let topology = plan.site.topology();
+    let mut line = format!(
+        "{}: switches {}",
+        topology.source,
+        topology.fabric.switches()
+    );
+    for (name, count) in &topology.facts {
+        line += &format!(", {name} {count}");
+    }
+    line
+}
+
+fn pair_line(plan: &Plan, pair: &Pair) -> String {
+    let layout = plan.site.layout();
+    let [a, b] = pair
+        .ranks
+        .map(|rank| format!("{} (rank {rank})", layout.host_of(rank)));
+    let distance = match pair.hops {
+        Some(hops) => format!(", hops {hops}"),
+        None if plan.site.needs_probe() && !pair.by_hand => {
+            ", until pingpong has probed".to_owned()
         }
-        out["exact"] = json!(bisection.exact);
-        cut.spare
-            .iter()
-            .for_each(|&spare| out["sits_out"] = json!(layout.hosts()[spare]));
+        None => String::new(),
+    };
+    format!("{a} and {b}{distance}{}", origin(pair.by_hand))
+}
+
+fn bisection_lines(plan: &Plan, bisection: &Bisection, cut: &Cut) -> Vec<String> {
+    let first = brief(plan.hosts(&cut.halves[0]));
+    let second = brief(plan.hosts(&cut.halves[1]));
+    let origin = origin(bisection.by_hand);
+    let mut lines = vec![format!("{first} against {second}{origin}")];
+    if let Some(spare) = cut.spare {
+        lines.push(format!("{} sits out", plan.site.layout().hosts()[spare]));
     }
-    for (name, star) in &plan.stars {
-        let (reference, neighbors) = plan.star_hosts(star);
-        all[name] = json!({"reference": reference, "neighbors": neighbors});
+    let method = if bisection.by_hand {
+        ""
+    } else if bisection.exact {
+        " (the narrowest)"
+    } else {
+        " (the narrowest that a search found)"
+    };
+    lines.push(format!("cut of {}{method}", plan.site.describe(cut)));
+    if let Some(one_way) = bisection.one_way_gbytes_per_s {
+        let both_ways = 2.0 * one_way;
+        lines.push(format!(
+            "predicted {one_way:.4} GB/s one way, {both_ways:.4} GB/s both ways"
+        ));
     }
-    if let Some(splits) = &plan.splits {
-        let hosts = |parts: &[Vec<Rank>]| {
-            parts
-                .iter()
-                .map(|part| layout.hosts_of(part.clone()))
-                .collect::<Vec<_>>()
-        };
-        all["collectives"] =
-            json!({"halves": hosts(&splits.halves), "quarters": hosts(&splits.quarters)});
-    }
-    all["source"] = json!(topology.source);
-    all["facts"] = Map::from_iter(
-        topology
-            .facts
-            .iter()
-            .map(|&(name, count)| (name.to_owned(), count.into())),
-    )
-    .into();
-    all["warnings"] = json!(plan.warnings());
-    all
+    lines
+}
+
+/// The hosts of each half or quarter that has any ranks.
+fn parts(plan: &Plan, parts: &[Vec<Rank>]) -> String {
+    let layout = plan.site.layout();
+    parts
+        .iter()
+        .filter(|ranks| !ranks.is_empty())
+        .map(|ranks| brief(layout.hosts_of(ranks.clone())))
+        .join(" | ")
 }

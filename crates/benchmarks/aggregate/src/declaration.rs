@@ -1,0 +1,27 @@
+//! What aggregate is, for its own command line and for a suite.
+
+use declare::figure::BANDWIDTH;
+use declare::{Declaration, Form, Needs, Program};
+
+pub const DECLARATION: Declaration = Declaration {
+    name: "aggregate",
+    about: "all the bandwidth that one node can use",
+    figures: &[BANDWIDTH],
+    needs: Needs::ranks(2),
+    seconds: |_| 3.0,
+    form: Form::Program(Program::new::<Flags>("aggregate")),
+};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Ranks on other nodes that the reference node talks to at once [default: one for each of its ranks, and at least
+    /// one on each of 4 nodes]
+    #[arg(long, value_name = "N", value_parser = declare::count)]
+    pub partners: Option<usize>,
+    /// Send from the reference only, in messages of 512K [default: both ways, in messages of 256K]
+    #[arg(long)]
+    pub unidirectional: bool,
+    /// Take each node in turn as the reference
+    #[arg(long)]
+    pub every_node: bool,
+}

@@ -1,0 +1,20 @@
+//! What bisection is, for its own command line and for a suite.
+
+use declare::figure::BANDWIDTH;
+use declare::{Declaration, Form, Needs, Program};
+
+pub const DECLARATION: Declaration = Declaration {
+    name: "bisection",
+    about: "the bandwidth across the narrowest equal cut",
+    figures: &[BANDWIDTH],
+    needs: Needs::ranks(2),
+    seconds: |_| 3.0,
+    form: Form::Program(Program::new::<Flags>("bisection")),
+};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Send from the first half to the second only
+    #[arg(long)]
+    pub unidirectional: bool,
+}

@@ -1,0 +1,132 @@
+//! Every benchmark that a config may name.
+//!
+//! An MPI program's `declaration.rs` is compiled here a second time, without the program's MPI.
+
+use declare::Declaration;
+use record::superbench::without_tag;
+
+/// Takes a line for each MPI program: its module's name, its file, and any further declarations.
+macro_rules! programs {
+    ($($name:ident: $file:literal $(+ $more:ident)*,)*) => {
+        $(
+            #[path = $file]
+            #[allow(dead_code, reason = "only the program reads its flags' values")]
+            mod $name;
+        )*
+        const PROGRAMS: &[Declaration] = &[$($name::DECLARATION, $($name::$more,)*)*];
+    };
+}
+
+programs! {
+    pingpong: "../../pingpong/src/declaration.rs",
+    mmps: "../../mmps/src/declaration.rs",
+    aggregate: "../../aggregate/src/declaration.rs",
+    bisection: "../../bisection/src/declaration.rs",
+    collectives: "../../collectives/src/declaration.rs",
+    sparkler: "../../sparkler/src/declaration.rs",
+    linkscan: "../../linkscan/src/declaration.rs",
+    congestion: "../../congestion/src/declaration.rs" + NETWORK_TEST + LOAD_TEST,
+}
+
+/// SuperBench's other benchmarks. `ort-models` is in its configs, though not in its code.
+const FOREIGN: [&str; 20] = [
+    "computation-communication-overlap",
+    "cpu-hpl",
+    "cublas-function",
+    "cudnn-function",
+    "directx-gpu-copy-bw",
+    "directx-gpu-core-flops",
+    "directx-gpu-encoding-latency",
+    "directx-gpu-mem-bw",
+    "fambench",
+    "gpu-stream",
+    "matmul",
+    "megatron-deepseek-v2",
+    "megatron-deepseek-v2-lite",
+    "megatron-gpt",
+    "nvbandwidth",
+    "onnxruntime-ort-models",
+    "ort-inference",
+    "ort-models",
+    "sharding-matmul",
+    "tensorrt-inference",
+];
+
+/// A name that a config may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Known {
+    /// The name.
+    pub name: &'static str,
+    /// The benchmark. It is `None` for one of SuperBench's that is known only by name.
+    pub declaration: Option<&'static Declaration>,
+}
+
+/// Every name.
+pub fn all() -> Vec<Known> {
+    let of_nodes = nodebench::BENCHMARKS
+        .iter()
+        .map(|benchmark| &benchmark.declaration);
+    let mut all = Vec::new();
+    for declaration in PROGRAMS.iter().chain(of_nodes) {
+        all.push(Known {
+            name: declaration.name,
+            declaration: Some(declaration),
+        });
+    }
+    for name in FOREIGN {
+        all.push(Known {
+            name,
+            declaration: None,
+        });
+    }
+    all
+}
+
+/// The benchmark that a config's key stands for, with or without a `:tag`. The error names the
+/// nearest.
+pub fn find(key: &str) -> Result<Known, String> {
+    let name = without_tag(key);
+    let all = all();
+    for known in &all {
+        if let Some(models) = known.models()
+            && name.to_lowercase().ends_with(models.key_suffix)
+        {
+            return Ok(*known);
+        }
+    }
+    let names: Vec<&str> = all.iter().map(|known| known.name).collect();
+    Ok(all[base::yaml::position("benchmark", name, &names)?])
+}
+
+impl Known {
+    /// The MPI program that it is, if it is one.
+    pub fn program(&self) -> Option<&'static declare::Program> {
+        self.declaration?.program()
+    }
+
+    /// The node benchmark that it is, if it is one.
+    pub fn node(&self) -> Option<&'static declare::Node> {
+        self.declaration?.node()
+    }
+
+    /// Its models, if it is a benchmark of models.
+    pub fn models(&self) -> Option<declare::Models> {
+        self.node()?.models
+    }
+
+    /// What it needs. One that is not implemented is skipped for that reason alone.
+    pub fn needs(&self) -> declare::Needs {
+        self.declaration
+            .map_or(declare::Needs::NOTHING, |declaration| declaration.needs)
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn every_benchmark_has_figures_and_valid_defaults() {
+    for declaration in all().iter().filter_map(|known| known.declaration) {
+        let settings = declare::Settings::read(&declaration.parameters(), &[]).unwrap();
+        assert_eq!(settings.all()["run_count"], 1, "{}", declaration.name);
+        assert!((declaration.seconds)(&settings) > 0.0 && !declaration.figures.is_empty());
+    }
+}

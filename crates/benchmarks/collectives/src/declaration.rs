@@ -1,0 +1,48 @@
+//! What collectives is, for its own command line and for a suite.
+
+use declare::figure::{Figure, LATENCY};
+use declare::{Declaration, Form, Needs, Program};
+
+/// The time until the last rank has a broadcast's data.
+pub const COMPLETION: Figure = Figure {
+    metric: "completion",
+    ..LATENCY
+};
+
+pub const DECLARATION: Declaration = Declaration {
+    name: "collectives",
+    about: "the latency of barrier, broadcast and allreduce",
+    figures: &[LATENCY, COMPLETION],
+    needs: Needs::ranks(2),
+    seconds: |_| 10.0,
+    form: Form::Program(Program::new::<Flags>("collectives")),
+};
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The operations to time, each at every one of --sizes
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        ignore_case = true,
+        default_value = "barrier,broadcast,allreduce"
+    )]
+    pub operations: Vec<Kind>,
+    /// Exit with status 1 when acceptance fails
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Kind {
+    Barrier,
+    #[value(alias = "bcast")]
+    Broadcast,
+    Allreduce,
+    Alltoall,
+    Allgather,
+    Reduce,
+    #[value(alias = "reduce_scatter")]
+    ReduceScatter,
+}

@@ -1,0 +1,132 @@
+//! One run of a node benchmark, in this process.
+
+use crate::{Benchmark, Flags, gpus, info};
+use anyhow::Result;
+use declare::{Declaration, Figure, Settings};
+use hardware::machine;
+use launch::{Environment, LocalRank};
+use record::{Measurement, Record, Skipped, Subject};
+
+/// What a benchmark's body is given, and fills in.
+pub struct Run<'a> {
+    pub settings: &'a Settings,
+    pub flags: &'a Flags,
+    /// This process's number on its node.
+    pub rank: usize,
+    /// The number of processes on its node.
+    pub ranks: usize,
+    /// Whether another process reports the figures that they measure together.
+    pub is_silent: bool,
+    pub record: Record,
+    declaration: &'a Declaration,
+}
+
+impl Run<'_> {
+    /// Prints and records a figure under SuperBench's name, and returns it for any further tags.
+    pub fn figure(&mut self, name: &str, value: f64, kind: Figure) -> &mut Measurement {
+        debug_assert!(
+            self.declaration.figures.contains(&kind),
+            "{kind:?} is not declared"
+        );
+        println!("{name} {value:.6} {}", kind.unit);
+        let mut figure = kind.measured(name, value);
+        figure.hosts = self.record.job.hosts.clone();
+        kind.tag(&mut figure);
+        figure.add_to_summary(name, value);
+        if let Some(node) = self.declaration.node()
+            && node.ranks_are_gpus
+        {
+            figure.set_subject(Subject::ProcessGpu);
+        }
+        self.record.results.push_mut(figure)
+    }
+
+    /// A figure of all the processes together. Only one of them reports it.
+    pub fn job_figure(&mut self, name: &str, value: f64, kind: Figure) -> Option<&mut Measurement> {
+        if self.is_silent {
+            return None;
+        }
+        Some(self.figure(name, value, kind).set_subject(Subject::Job))
+    }
+
+    /// A number of the summary that is no measurement. It stands there even when the run fails.
+    pub fn fact(&mut self, name: &str, value: usize) {
+        println!("{name} {value}");
+        self.record.add_fact(name, value);
+    }
+
+    /// Records what a reader should know before trusting the figures.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        self.record.warnings.push(warning.into());
+    }
+
+    /// Prints and records that a case cannot run here.
+    pub fn skip(&mut self, case: &str, reason: &str) {
+        println!("# {case}: skipped: {reason}");
+        self.record.skipped.push(Skipped {
+            case: case.to_owned(),
+            reason: reason.to_owned(),
+        });
+    }
+}
+
+fn describe_job(environment: &Environment) -> record::Job {
+    let command = std::env::args_os().map(|word| word.display().to_string());
+    record::Job {
+        ranks: 1,
+        hosts: vec![machine::host_name()],
+        ranks_per_host: vec![1],
+        host_source: "hostname".to_owned(),
+        cpu: machine::cpu_model(),
+        environment: record::settings_in(environment.variables()),
+        binding: vec![hardware::fold_cpus(&hardware::allowed_cpus())],
+        ..record::Job::starting(command.collect())
+    }
+}
+
+/// This process's place on its node, by the mode `local` or else by torchrun.
+fn local_rank(environment: &Environment) -> Result<LocalRank> {
+    let by_torchrun = launch::torchrun::local_rank(environment)?;
+    let rank = environment
+        .count("PROC_RANK")?
+        .or(by_torchrun.map(|local| local.rank));
+    let size = environment
+        .count("PROC_NUM")?
+        .or(by_torchrun.and_then(|local| local.size));
+    Ok(LocalRank {
+        rank: rank.unwrap_or(0),
+        size,
+    })
+}
+
+impl Benchmark {
+    /// Runs it in this process. A failure becomes the record's failed check, beside the figures
+    /// that came before it.
+    pub fn run(&self, settings: &Settings, flags: &Flags) -> Result<Record> {
+        let name = self.declaration.name;
+        let environment = Environment::capture();
+        let local = local_rank(&environment)?;
+        let mut run = Run {
+            settings,
+            flags,
+            rank: local.rank,
+            ranks: local.size.unwrap_or(1).max(1),
+            is_silent: false,
+            record: Record::new(name, describe_job(&environment)),
+            declaration: &self.declaration,
+        };
+        run.record.set_parameters(&settings.all());
+        if let Some(reason) = (self.declaration.needs.lacks)(settings, &info::hardware_only()) {
+            run.skip(name, &reason);
+            return Ok(run.record);
+        }
+        match (self.run)(&mut run) {
+            Ok(()) => run.record.check("run", None),
+            Err(error) => match gpus::reason_to_skip(&error) {
+                Some(reason) => run.skip(name, reason),
+                None => run.record.check("run", Some(format!("{error:#}"))),
+            },
+        }
+        Ok(run.record)
+    }
+}

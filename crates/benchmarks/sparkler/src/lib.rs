@@ -1,0 +1,17 @@
+//! Sparkler: the rate of `C = AᵀA` for a 0/1 matrix, on CPUs or on tensor cores. `docs/sparkler.md`
+//! gives the method.
+//!
+//! [`Problem`] is the arithmetic, an [`engine::Engine`] does one rank's work on one device, and
+//! [`main`] is the program.
+
+mod agreement;
+mod declaration;
+pub mod engine;
+mod problem;
+mod report;
+mod run;
+mod select;
+
+pub use declaration::Sizes;
+pub use problem::{PanelSize, Problem, Step, Vectors};
+pub use run::main;

@@ -1,0 +1,69 @@
+//! Charts, as SVG.
+
+mod against_size;
+mod axis;
+mod rows;
+
+pub use against_size::{Point, against_size};
+use anyhow::Result;
+use plotters::coord::Shift;
+use plotters::coord::types::RangedCoordf64;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+pub use rows::{Row, rows};
+
+/// Okabe and Ito's colours, which all readers can tell apart. Lines are also numbered, for print.
+pub const COLORS: [RGBColor; 6] = [
+    RGBColor(0, 114, 178),
+    RGBColor(213, 94, 0),
+    RGBColor(0, 158, 115),
+    RGBColor(204, 121, 167),
+    RGBColor(230, 159, 0),
+    RGBColor(70, 70, 70),
+];
+const GRID: RGBColor = RGBColor(226, 230, 235);
+const INK: RGBColor = RGBColor(60, 68, 78);
+const FONT: (&str, u32) = ("sans-serif", 15);
+
+/// A whole picture, whose coordinates are pixels.
+type Area<'svg> = DrawingArea<SVGBackend<'svg>, Shift>;
+/// The part of a picture inside the margins, whose coordinates are those of the axes.
+type Chart<'a, 'svg> =
+    ChartContext<'a, SVGBackend<'svg>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
+
+/// Draws a picture of this size in pixels, and returns its SVG.
+fn picture(width: u32, height: u32, draw: impl FnOnce(&Area) -> Result<()>) -> Result<String> {
+    let mut svg = String::new();
+    {
+        let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
+        draw(&area)?;
+        area.present()?;
+    }
+    Ok(svg)
+}
+
+/// The style of a text that is anchored at this side of itself.
+fn text_style(horizontal: HPos, vertical: VPos) -> TextStyle<'static> {
+    FONT.into_font()
+        .color(&INK)
+        .pos(Pos::new(horizontal, vertical))
+}
+
+/// Draws an upright line of the grid, with a label below it.
+fn draw_upright(area: &Area, chart: &mut Chart, x: f64, label: &str) -> Result<()> {
+    let heights = chart.y_range();
+    let ends = [(x, heights.start), (x, heights.end)];
+    chart.draw_series(LineSeries::new(ends, GRID))?;
+    let (pixel_x, pixel_y) = chart.backend_coord(&(x, heights.start));
+    let style = text_style(HPos::Center, VPos::Top);
+    area.draw_text(label, &style, (pixel_x, pixel_y + 8))?;
+    Ok(())
+}
+
+/// Writes a label so many pixels to the left of the chart, at the height `y`.
+fn draw_left_label(area: &Area, chart: &Chart, y: f64, label: &str, gap: i32) -> Result<()> {
+    let (pixel_x, pixel_y) = chart.backend_coord(&(chart.x_range().start, y));
+    let style = text_style(HPos::Right, VPos::Center);
+    area.draw_text(label, &style, (pixel_x - gap, pixel_y))?;
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! The caller's variables that reach the nodes.
+
+use launch::task::TOKEN_VARIABLE;
+use std::collections::BTreeMap;
+
+/// These reach every process, beside the settings of MPI and its libraries.
+const INHERITED: [&str; 6] = [
+    "PATH",
+    "LD_LIBRARY_PATH",
+    "MPIRUN",
+    "CUDA_HOME",
+    "CUDA_PATH",
+    "ROCM_PATH",
+];
+
+/// Whether a setting says something of this node or process, and so would be wrong on another.
+fn is_local(name: &str) -> bool {
+    name.ends_with("_VISIBLE_DEVICES")
+        || ["SHAKEDOWN_HOST", TOKEN_VARIABLE].contains(&name)
+        || launch::is_job_id(name)
+}
+
+/// The names of the caller's variables that every process gets.
+pub fn inherited() -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, _) in std::env::vars_os() {
+        let Some(name) = name.to_str() else {
+            continue;
+        };
+        if INHERITED.contains(&name) || (record::is_setting(name) && !is_local(name)) {
+            names.push(name.to_owned());
+        }
+    }
+    names
+}
+
+/// What an order's processes get: the launchers' defaults, and those of these variables that are
+/// set here.
+pub fn environment<'a>(names: impl IntoIterator<Item = &'a str>) -> BTreeMap<String, String> {
+    let mut values = launch::default_settings();
+    for name in names {
+        if let Ok(value) = std::env::var(name) {
+            values.insert(name.to_owned(), value);
+        }
+    }
+    values
+}
