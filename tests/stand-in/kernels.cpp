@@ -45,7 +45,8 @@ void *load_module(const void *image, const std::string &target) {
         std::ofstream(own + ".cpp") << for_the_host(source);
         // A fortified longjmp refuses to change stacks.
         const std::string command = "LD_PRELOAD= c++ -std=c++17 -O1 -march=native -ffp-contract=off "
-                                    "-U_FORTIFY_SOURCE -shared -fPIC -I'" STAND_IN_FOLDER "' -o '" + own + "' '" + own + ".cpp'";
+                                    "-U_FORTIFY_SOURCE -shared -fPIC -I'" STAND_IN_FOLDER "' -o '" + own + "' '" + own + ".cpp' "
+                                    "'" KERNEL_CACHE "/stand-in.so'";
         RULE(system(command.c_str()) == 0 && rename(own.c_str(), library.c_str()) == 0);
     }
     void *module = dlopen(library.c_str(), RTLD_NOW);

@@ -1,9 +1,12 @@
-//! AMD's HIP runtime, through hip-sys.
+//! AMD's HIP runtime, with the types of hip-sys. It is loaded at run time, so that a program starts
+//! on a node without ROCm.
 
 use crate::runtime::{Handle, Launch, Properties, Runtime, output, text};
 use crate::{Error, Result, Vendor};
 use hip_sys::hiprt::{self as sys, hipError_t};
+use libloading::Library;
 use std::ffi::{CStr, c_char, c_void};
+use std::sync::OnceLock;
 
 /// HIP gives its version as major × 10,000,000 + minor × 100,000 + patch.
 const MAJOR_UNIT: i32 = 10_000_000;
@@ -11,13 +14,36 @@ const MINOR_UNIT: i32 = 100_000;
 /// hipBLASLt before ROCm 6 has the same function names with other constants.
 const OLDEST_VERSION: i32 = 6 * MAJOR_UNIT;
 
+const FILES: &[&str] = &[
+    "libamdhip64.so",
+    "libamdhip64.so.7",
+    "libamdhip64.so.6",
+    "libamdhip64.so.5",
+];
+
 pub struct Hip;
+
+fn runtime_library() -> Result<&'static Library> {
+    static LIBRARY: OnceLock<Result<&'static Library>> = OnceLock::new();
+    LIBRARY
+        .get_or_init(|| crate::library::open(Vendor::Amd, FILES))
+        .clone()
+}
+
+/// The address of one of the runtime's functions, or 0.
+fn address_of(name: &str) -> usize {
+    let Ok(library) = runtime_library() else {
+        return 0;
+    };
+    // SAFETY: only the address is taken.
+    let symbol = unsafe { library.get::<*const c_void>(name) };
+    symbol.map_or(0, |symbol| *symbol as usize)
+}
 
 /// A function of hip-sys, retyped to return its status as a number. The bindings' enum dates from
 /// ROCm 5.4, and a newer runtime's code would be an invalid value of it.
 trait Numbered {
     type Function;
-    fn numbered(self) -> Self::Function;
 }
 
 /// Implements [`Numbered`] for functions with as many parameters as each list has letters.
@@ -25,25 +51,40 @@ macro_rules! numbered {
     ($([$($argument:ident)*])*) => {$(
         impl<$($argument),*> Numbered for unsafe extern "C" fn($($argument),*) -> hipError_t {
             type Function = unsafe extern "C" fn($($argument),*) -> u32;
-            fn numbered(self) -> Self::Function {
-                // SAFETY: the enum is `repr(u32)`, and in C both are the same function.
-                unsafe { std::mem::transmute::<Self, Self::Function>(self) }
-            }
         }
     )*};
 }
 numbered!([A] [A B] [A B C] [A B C D] [A B C D E] [A B C D E F G H I J K]);
+
+/// The function at an address, with the type of the binding that `_declared` names. That closure is
+/// never called, so the program is not linked with the binding.
+///
+/// # Safety
+/// The address must be 0, or that function's.
+unsafe fn typed<F: Numbered>(address: usize, _declared: impl FnOnce() -> F) -> Option<F::Function> {
+    if address == 0 {
+        return None;
+    }
+    // SAFETY: the status is `repr(u32)`, so in C both types are the same function.
+    Some(unsafe { std::mem::transmute_copy(&address) })
+}
 
 /// Calls a function of the runtime, and gives its status as a number.
 macro_rules! status {
     // This rule writes one `_` in the function's type for each argument.
     (@any $argument:expr) => { _ };
     ($function:ident($($argument:expr),*)) => {{
-        let function: unsafe extern "C" fn($(status!(@any $argument)),*) -> hipError_t =
-            sys::$function;
-        let function = function.numbered();
-        // SAFETY: pointers are to live locals, or are the concern of `Runtime`'s caller.
-        unsafe { function($($argument),*) }
+        static ADDRESS: OnceLock<usize> = OnceLock::new();
+        let address = *ADDRESS.get_or_init(|| address_of(stringify!($function)));
+        let declared = || -> unsafe extern "C" fn($(status!(@any $argument)),*) -> hipError_t {
+            sys::$function
+        };
+        // SAFETY: the address is that of the name.
+        match unsafe { typed(address, declared) } {
+            // SAFETY: pointers are to live locals, or are the concern of `Runtime`'s caller.
+            Some(function) => unsafe { function($($argument),*) },
+            None => hipError_t::hipErrorSharedObjectSymbolNotFound as u32,
+        }
     }};
 }
 
@@ -55,14 +96,16 @@ macro_rules! call {
 }
 
 fn check(function: &str, status: u32) -> Result<()> {
-    type Name<Code> = unsafe extern "C" fn(Code) -> *const c_char;
+    type NameOf = unsafe extern "C" fn(u32) -> *const c_char;
     if status == hipError_t::hipSuccess as u32 {
         return Ok(());
     }
     // SAFETY: retyped as in `Numbered`. The runtime gives a static string for any code.
     let name = unsafe {
-        let name_of = std::mem::transmute::<Name<hipError_t>, Name<u32>>(sys::hipGetErrorName);
-        CStr::from_ptr(name_of(status))
+        match runtime_library()?.get::<NameOf>("hipGetErrorName") {
+            Ok(name_of) => CStr::from_ptr(name_of(status)),
+            Err(_) => c"error",
+        }
     };
     Err(Error::Failed(format!(
         "{function}: {} ({status})",
@@ -76,6 +119,7 @@ impl Runtime for Hip {
     }
 
     fn start(&self) -> Result<usize> {
+        runtime_library()?;
         let mut count = 0;
         let status = status!(hipGetDeviceCount(&mut count));
         if status != hipError_t::hipErrorNoDevice as u32 {

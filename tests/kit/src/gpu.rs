@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 /// The names under which the programs look for the stand-in's parts.
-const LIBRARY_NAMES: [&str; 9] = [
+const LIBRARY_NAMES: [&str; 10] = [
     "libnccl.so.2",
     "librccl.so.1",
     "libnvidia-ml.so",
@@ -17,6 +17,7 @@ const LIBRARY_NAMES: [&str; 9] = [
     "libcuda.so",
     "libnvrtc.so",
     "libcublasLt.so",
+    "libamdhip64.so",
     "libhiprtc.so.7",
     "libhipblaslt.so.1",
 ];
@@ -96,18 +97,16 @@ pub fn check_header(header: &str, assertions: &str) {
 
 /// The environment in which a program finds two of the stand-in's GPUs, for the back end `cuda` or
 /// `hip`.
-pub fn stand_in(back_end: &str) -> Option<[(&'static str, String); 3]> {
+pub fn stand_in(back_end: &str) -> Option<[(&'static str, String); 2]> {
     static FOLDER: OnceLock<Option<PathBuf>> = OnceLock::new();
     let folder = FOLDER.get_or_init(build).as_ref()?.to_str().unwrap();
     let path = format!(
         "{folder}:{}",
         std::env::var("LD_LIBRARY_PATH").unwrap_or_default()
     );
-    // HIP's runtime is linked, so the stand-in must come before it.
     Some([
         ("STAND_IN_VENDOR", back_end.into()),
         ("LD_LIBRARY_PATH", path),
-        ("LD_PRELOAD", format!("{folder}/stand-in.so")),
     ])
 }
 
@@ -141,6 +140,7 @@ fn fingerprint(source: &Path, files: &[PathBuf]) -> u64 {
     source.hash(&mut hasher);
     std::env::var_os("ROCM_PATH").hash(&mut hasher);
     texts.hash(&mut hasher);
+    LIBRARY_NAMES.hash(&mut hasher);
     hasher.finish()
 }
 
