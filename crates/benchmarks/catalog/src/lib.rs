@@ -28,8 +28,9 @@ programs! {
     congestion: "../../congestion/src/declaration.rs" + NETWORK_TEST + LOAD_TEST,
 }
 
-/// SuperBench's other benchmarks. `ort-models` is in its configs, though not in its code.
-const FOREIGN: [&str; 20] = [
+/// The other benchmarks of any release of SuperBench. `ort-models` is in its configs, though not in
+/// its code.
+const FOREIGN: [&str; 21] = [
     "computation-communication-overlap",
     "cpu-hpl",
     "cublas-function",
@@ -39,6 +40,7 @@ const FOREIGN: [&str; 20] = [
     "directx-gpu-encoding-latency",
     "directx-gpu-mem-bw",
     "fambench",
+    "gpu-sm-copy-bw",
     "gpu-stream",
     "matmul",
     "megatron-deepseek-v2",

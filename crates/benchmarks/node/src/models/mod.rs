@@ -117,7 +117,7 @@ const PARAMETERS: &[Parameter] = &[
     count("num_warmup", "64", "untimed steps"),
     Parameter::new(
         "num_steps",
-        Kind::Integer(-1, 1 << 40),
+        Kind::Integer(i64::MIN, 1 << 40),
         "2048",
         "timed steps; below 1, as many as duration allows",
     ),
@@ -211,8 +211,11 @@ fn seconds(settings: &Settings) -> f64 {
     let precisions: Vec<String> = settings.get("precision");
     let actions: Vec<String> = settings.get("model_action");
     let cases = precisions.len() * actions.len();
-    let steps = settings.get::<f64>("num_warmup") + settings.get::<f64>("num_steps");
-    10.0 + 0.1 * cases as f64 * steps
+    let timed_seconds = match settings.get::<f64>("num_steps") {
+        steps if steps > 0.0 => 0.1 * steps,
+        _ => settings.get("duration"),
+    };
+    10.0 + cases as f64 * (0.1 * settings.get::<f64>("num_warmup") + timed_seconds)
 }
 
 /// What the worker writes.
