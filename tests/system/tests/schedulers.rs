@@ -27,7 +27,9 @@ fn srun_sbatch_and_an_allocation_work_on_slurm() {
         srun --mpi=pmix -N 4 "$SHAKEDOWN_BIN/pingpong" --iterations 10 --json record.json
         ln -s "$ROOT/batch" .
         FLAGS="--iterations 2 --warmup 1" RESULTS=results \
-            sbatch --wait --nodes 4 --output /dev/stderr batch/slurm.sh
+            sbatch --nodes 4 --output log batch/slurm.sh
+        while [[ $(squeue --noheader) ]]; do sleep 0.5; done
+        squeue --noheader --states all --format %T | grep -v COMPLETED && { cat log; false; }
         USE_GPU=NO salloc -N 2 -c 1 "$ROOT/run_test_case.sh" 0"#;
     let folder = testkit::folder();
     let Some(outcome) = with_slurm(script, folder.path()) else {
