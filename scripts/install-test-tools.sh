@@ -10,8 +10,8 @@ mkdir -p "$TOOLS"
 cross=()
 [[ $(uname -m) != x86_64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86 busybox-static cpio kmod ibverbs-providers numactl)
 if have apt-get; then
-    apt_install g++ python3-pip iproute2 graphviz libamdhip64-dev mpich libmpich-dev \
-        chromium environment-modules openssh-server openssh-client fio perftest ibsim-utils opensm infiniband-diags slurmctld slurmd slurm-client munge libpmix-dev "${cross[@]}" || say "some system packages are missing"
+    apt_install g++ python3-pip python3-venv iproute2 graphviz libamdhip64-dev mpich libmpich-dev \
+        chromium environment-modules openssh-server openssh-client fio perftest ibsim-utils opensm infiniband-diags slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 "${cross[@]}" || say "some system packages are missing"
 fi
 
 # NVIDIA's headers, and NVRTC.
@@ -27,6 +27,15 @@ cuda() {
     rm -r "$wheels"
 }
 [[ -d $TOOLS/cuda ]] || cuda || say "no CUDA headers"
+
+# pip NAME PACKAGE...: an environment of PyPI's packages.
+pip() {
+    [[ -d $TOOLS/$1 ]] && return
+    python3 -m venv "$TOOLS/$1" && "$TOOLS/$1/bin/pip" install --quiet --disable-pip-version-check --no-cache-dir "${@:2}" && return
+    rm -rf "${TOOLS:?}/$1"
+    say "no $1 tools"
+}
+pip ansible ansible-core
 
 # conda NAME PACKAGE...: an environment of conda-forge's packages.
 conda() {

@@ -310,7 +310,11 @@ fn broken_files_are_refused_with_line_and_cause() {
             "SwitchName=a Nodes n1",
             "line 1: \"Nodes\" is not Key=value",
         ),
-        ("SwitchName=a Nodes=", "line 1: \"Nodes\" has no value"),
+        ("SwitchName= Nodes=a", "line 1: \"SwitchName\" has no value"),
+        ("NodeName=n[1-4] CPUs=2", "looks like slurm.conf"),
+        ("Ca : 0xb1 ports 1 \"n1 HCA-1\"", "`ibnetdiscover` or"),
+        ("CA 'mlx5_0'\n\tCA type: MT4123", "the output of ibstat"),
+        ("<system version=\"1\">", "looks like XML"),
         (
             "SwitchName=a Nodes=n1 LinkSpeed=fast",
             "line 1: LinkSpeed takes a whole number",

@@ -166,6 +166,13 @@ fn the_routes_are_those_that_ibtracert_follows_under_a_real_subnet_manager() {
     }
 
     let fabric = topology::parse(&tool("ibnetdiscover")).unwrap().fabric;
+    let other_dumps = ["ibnetdiscover -p", "iblinkinfo", "iblinkinfo --line"]
+        .map(|line| topology::parse(&tool(line)).unwrap().fabric);
+    for other in &other_dumps {
+        assert_eq!(other.host_names(), fabric.host_names());
+        assert_eq!(other.links().len(), fabric.links().len());
+        assert_eq!(other.links()[0].rate, fabric.links()[0].rate);
+    }
     let lid = |host: usize| {
         let mut links = fabric.links().iter();
         let link = links.position(|link| link.ends.contains(&host)).unwrap();
@@ -193,6 +200,10 @@ fn the_routes_are_those_that_ibtracert_follows_under_a_real_subnet_manager() {
         for text in &texts {
             let tables = Tables::parse(text, &fabric).unwrap();
             assert_eq!(describe(&fabric, &tables, from, to), expected.join(" "));
+        }
+        for other in &other_dumps {
+            let tables = Tables::parse(&texts[0], other).unwrap();
+            assert_eq!(describe(other, &tables, from, to), expected.join(" "));
         }
     }
     let stopped = Command::new("kill")

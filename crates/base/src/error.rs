@@ -32,6 +32,20 @@ impl Error {
         self
     }
 
+    /// The line, as long as the error has no file.
+    pub fn line_of_text(&self) -> Option<usize> {
+        match self.file {
+            Some(_) => None,
+            None => self.line,
+        }
+    }
+
+    /// Names another line.
+    pub fn moved_to(mut self, line: usize) -> Self {
+        self.line = Some(line);
+        self
+    }
+
     /// Names the file, unless the error already has one.
     pub fn in_file(mut self, file: &Path) -> Self {
         if self.file.is_none() {

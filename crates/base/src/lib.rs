@@ -4,6 +4,7 @@
 mod error;
 pub mod hostlist;
 pub mod hosts;
+pub mod lookalike;
 pub mod rails;
 pub mod stats;
 pub mod text;

@@ -15,7 +15,8 @@ const OPTIONS: [&str; 4] = [
 /// A command whose next argument is shell text for the host.
 pub(crate) fn shell(host: &Host) -> Command {
     let mut command = Command::new("ssh");
-    command.arg("-T");
+    // ssh takes the first value of each option, so the inventory's override ours.
+    command.arg("-T").args(&host.ssh_options);
     for option in OPTIONS {
         command.args(["-o", option]);
     }

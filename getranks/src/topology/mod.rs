@@ -3,18 +3,24 @@
 mod cray_ex;
 mod cray_xc;
 mod hostfile;
+mod ib_ports;
+mod iblinkinfo;
 mod ibnetdiscover;
+mod infiniband;
 mod shapes;
 mod slurm;
 mod slurm_address;
 mod slurm_conf;
 mod slurm_yaml;
+mod source;
 mod toml_file;
 
 use crate::{Builder, Error, Fabric, Rates, Result, text};
 use base::{quoted, refuse};
 pub use slurm_address::{SlurmAddress, from_slurm};
 use std::path::{Path, PathBuf};
+
+const ADVICE: &str = "`ibnetdiscover` or `scontrol show topology` gives one";
 
 /// An interconnect, and what its source said besides.
 #[derive(Clone, Debug)]
@@ -72,7 +78,7 @@ impl Topology {
 
     /// Whether each of its links is one cable. In other sources a link may stand for many.
     pub fn lists_cables(&self) -> bool {
-        ["ibnetdiscover", "toml"].contains(&self.source)
+        ["ibnetdiscover", "iblinkinfo", "toml"].contains(&self.source)
     }
 
     /// Notes that the source gives groups of hosts but no cables.
@@ -99,7 +105,15 @@ struct Format {
 }
 
 /// The first format that recognises a file reads it.
-const FORMATS: [Format; 6] = [
+const FORMATS: [Format; 8] = [
+    Format {
+        recognises: iblinkinfo::recognises,
+        read: |text, _| iblinkinfo::read(text),
+    },
+    Format {
+        recognises: ib_ports::recognises,
+        read: |text, _| ib_ports::read(text),
+    },
     Format {
         recognises: ibnetdiscover::recognises,
         read: |text, _| ibnetdiscover::read(text),
@@ -132,10 +146,17 @@ pub fn read(file: &Path, job: Option<&[String]>) -> Result<Topology> {
         folder: file.parent().unwrap_or(Path::new("")),
         job,
     };
-    let text = text::read(file)?;
-    let mut topology = parse_in(&text, context).map_err(|error| error.in_file(file))?;
+    let source = source::Source::read(file)?;
+    let mut topology = parse_in(&source.text, context).map_err(|error| source.locate(error))?;
     topology.file = Some(file.to_owned());
     Ok(topology)
+}
+
+/// A topology file's text in a form that needs no other file, for [`parse`] on another node.
+pub fn portable_text(file: &Path) -> Result<String> {
+    let source = source::Source::read(file)?;
+    parse(&source.text).map_err(|error| source.locate(error))?;
+    Ok(source.text)
 }
 
 /// Reads a topology of any known format from text.
@@ -151,14 +172,18 @@ fn parse_in(text: &str, context: Context) -> Result<Topology> {
     let Some((number, line)) = text::lines(text).next() else {
         refuse!("the topology is empty")
     };
-    for format in FORMATS {
-        if (format.recognises)(text) {
-            return (format.read)(text, context);
-        }
+    let format = FORMATS.iter().find(|format| (format.recognises)(text));
+    let outcome = format.map(|format| (format.read)(text, context));
+    let lookalike = base::lookalike::guess(text).filter(|kind| !kind.is_topology);
+    match (outcome, lookalike) {
+        (Some(Ok(topology)), _) => return Ok(topology),
+        (_, Some(kind)) => refuse!("this looks like {}, not a topology; {ADVICE}", kind.name),
+        (Some(Err(error)), None) => return Err(error),
+        (None, None) => {}
     }
     let cause = format!(
         "{} does not start a known format: Slurm's topology.conf or topology.yaml, ibnetdiscover, \
-         xtprocadmin, Shakedown's TOML, or a host file",
+         iblinkinfo, xtprocadmin, Shakedown's TOML, or a host file; {ADVICE}",
         quoted(line)
     );
     Err(Error::new(cause).at(number))

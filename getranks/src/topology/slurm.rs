@@ -17,6 +17,14 @@ pub struct Entry {
     pub link_speed: Option<u64>,
 }
 
+/// A host list, unless it is empty. scontrol prints `(null)` for that.
+pub fn list(text: &str) -> Option<String> {
+    match text.trim() {
+        "" | "(null)" => None,
+        list => Some(list.to_owned()),
+    }
+}
+
 /// Runs `read` on each entry and its index, and gives a refusal that entry's line.
 fn read_each<'a>(
     entries: &'a [Entry],

@@ -4,8 +4,11 @@ use super::slurm::{self, Entry};
 use super::{Topology, head, pattern};
 use crate::{Error, Result, text};
 use base::{quoted, refuse};
+use itertools::Itertools;
 
 const SOURCE: &str = "topology.conf";
+/// It stands for `\#` while comments are removed.
+const ESCAPED_HASH: &str = "\u{e000}";
 
 pub fn recognises(text: &str) -> bool {
     pattern!(r"\b(SwitchName|BlockName|BlockSizes|RingName|TorusName|Nodes|Switches)\s*=")
@@ -31,7 +34,8 @@ struct File {
 
 pub fn read(text: &str) -> Result<Topology> {
     let mut file = File::default();
-    for (number, line) in joined_lines(text) {
+    for (number, line) in joined_lines(&text.replace("\\#", ESCAPED_HASH)) {
+        let line = plainly_written(&line).replace(ESCAPED_HASH, "#");
         file.add(number, &line).map_err(|error| error.at(number))?;
     }
     match (&file.switches[..], &file.blocks[..], &file.rings[..]) {
@@ -69,6 +73,19 @@ fn joined_lines(text: &str) -> Vec<(usize, String)> {
     lines
 }
 
+/// A line with commas for the spaces in its quoted values, and `=` for Slurm's `+=` and the like.
+fn plainly_written(line: &str) -> String {
+    if !line.contains('"') && !pattern!(r"[-+*/]=").is_match(line) {
+        return line.to_owned();
+    }
+    let sign_and_quotation = pattern!(r#"[-+*/]?=(?:\s*"([^"]*)")?"#);
+    let plain = |found: &regex_lite::Captures| {
+        let quotation = found.get(1).map_or("", |text| text.as_str());
+        format!("={}", quotation.split_whitespace().join(","))
+    };
+    sign_and_quotation.replace_all(line, plain).into_owned()
+}
+
 /// The `Key=value` pairs of a line. A value runs up to the next key.
 fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
     let mut pairs = Vec::new();
@@ -85,7 +102,8 @@ fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
                 .unwrap_or(("", piece))
         };
         let value = value.trim_end().trim_matches('"');
-        if value.is_empty() {
+        let is_list = key.eq_ignore_ascii_case("nodes") || key.eq_ignore_ascii_case("switches");
+        if value.is_empty() && !is_list {
             refuse!("{} has no value", quoted(key));
         }
         // A word after a space is more likely a key that lost its `=` than another host.
@@ -104,18 +122,21 @@ fn pairs(line: &str) -> Result<Vec<(&str, &str)>> {
     Ok(pairs)
 }
 
+/// A number as Slurm reads it, which may be in hexadecimal, or have `k` for 1024.
 fn number(key: &str, value: &str) -> Result<u64> {
-    match value.trim().parse::<u32>() {
-        Ok(number) => Ok(number.into()),
-        Err(_) => refuse!("{key} takes a whole number, not {}", quoted(value)),
-    }
-}
-
-/// A host list. scontrol prints `(null)` for none.
-fn list(value: &str) -> Option<String> {
-    match value {
-        "(null)" => None,
-        _ => Some(value.to_owned()),
+    let text = value.trim().to_lowercase();
+    let parsed = if text == "unlimited" || text == "infinite" {
+        Some(u32::MAX)
+    } else if let Some(digits) = text.strip_prefix("0x") {
+        u32::from_str_radix(digits, 16).ok()
+    } else if let Some(digits) = text.strip_suffix('k') {
+        digits.parse().ok().and_then(|k: u32| k.checked_mul(1024))
+    } else {
+        text.parse().ok()
+    };
+    match parsed {
+        Some(number) => Ok(number.into()),
+        None => refuse!("{key} takes a whole number, not {}", quoted(value)),
     }
 }
 
@@ -139,7 +160,8 @@ impl File {
         let mut seen = Vec::new();
         for (key, value) in pairs(text)? {
             let lower = key.to_lowercase();
-            if seen.contains(&lower) {
+            // Of any other key, Slurm takes the last value.
+            if seen.contains(&lower) && kind_named_by(&lower).is_some() {
                 refuse!("{key} is given twice");
             }
             match lower.as_str() {
@@ -147,8 +169,8 @@ impl File {
                     kind = kind_named_by(name);
                     entry.name = value.to_owned();
                 }
-                "nodes" => entry.nodes = list(value),
-                "switches" => entry.switches = list(value),
+                "nodes" => entry.nodes = slurm::list(value),
+                "switches" => entry.switches = slurm::list(value),
                 "linkspeed" => {
                     let speed = number(key, value)?;
                     if speed > 0 {

@@ -1,4 +1,5 @@
-//! Slurm's `topology.yaml`. Of its topologies, the cluster's default is read, or else the first.
+//! Slurm's `topology.yaml`. Of its topologies, the one that is asked for is read. Otherwise it is the
+//! cluster's default, or else the first, among those that are not flat.
 
 use super::slurm::{self, Entry};
 use super::{Topology, head, pattern, shapes};
@@ -9,6 +10,13 @@ use serde::de::IgnoredAny;
 use serde_saphyr::Spanned;
 
 const SOURCE: &str = "topology.yaml";
+
+const CHOICE: &str = "# Shakedown reads the topology ";
+
+/// The last line with which a text asks for one of its topologies. It travels with the text.
+pub fn choice(name: &str) -> String {
+    format!("{CHOICE}{}\n", name.escape_debug())
+}
 
 pub fn recognises(text: &str) -> bool {
     pattern!(r#"^[-\[\s{]*"?topology"?\s*:\s"#).is_match(&head(text))
@@ -107,8 +115,8 @@ fn entries(groups: &[Group]) -> Vec<Entry> {
     let entry = |group: &Group| Entry {
         line: line(&group.switch),
         name: group.switch.value.clone(),
-        nodes: group.nodes.clone(),
-        switches: group.children.clone(),
+        nodes: group.nodes.as_deref().and_then(slurm::list),
+        switches: group.children.as_deref().and_then(slurm::list),
         link_speed: None,
     };
     groups.iter().map(entry).collect()
@@ -116,12 +124,28 @@ fn entries(groups: &[Group]) -> Vec<Entry> {
 
 pub fn read(text: &str) -> Result<Topology> {
     let all = parse(text)?;
-    let default = all.iter().find(|named| named.cluster_default);
-    let Some(chosen) = default.or(all.first()) else {
-        refuse!("the file has no topology");
+    let names: Vec<&str> = all.iter().map(|named| &*named.topology.value).collect();
+    let wired = all.iter().filter(|named| named.flat.is_none());
+    let default = wired.clone().find(|named| named.cluster_default);
+    let asked = text
+        .lines()
+        .last()
+        .and_then(|line| line.strip_prefix(CHOICE));
+    let chosen = match asked {
+        Some(name) => &all[base::yaml::position("topology", name, &names).map_err(Error::new)?],
+        None => match default.or(wired.clone().next()).or(all.first()) {
+            Some(named) => named,
+            None => refuse!("the file has no topology"),
+        },
     };
     let mut topology = build(chosen).map_err(|error| error.at(line(&chosen.topology)))?;
     topology.facts.push(("topologies", all.len()));
+    if asked.is_none() && default.is_none() && wired.count() > 1 {
+        topology.warnings.push(format!(
+            "the topology {} is the first of several; choose one with FILE:NAME",
+            base::quoted(&chosen.topology.value)
+        ));
+    }
     Ok(topology)
 }
 
@@ -158,7 +182,7 @@ fn build(named: &Named) -> Result<Topology> {
         (None, None, Some(ring), None, None) => slurm::rings(SOURCE, &entries(&ring.rings)),
         (None, None, None, Some(torus3d), None) => toruses(&torus3d.toruses),
         (None, None, None, None, Some(_)) => {
-            refuse!("the default topology is flat and names no hosts; run without it")
+            refuse!("the topology is flat and names no hosts; run without it")
         }
         _ => refuse!("a topology has exactly one of tree, block, ring, torus3d and flat"),
     }
@@ -183,8 +207,10 @@ fn add_torus(builder: &mut Builder, torus: &Torus) -> Result<()> {
         nodes: torus.nodes.clone(),
     };
     for region in torus.regions.iter().chain([&whole]) {
-        let Some(list) = &region.nodes else { continue };
-        let hosts = builder.expand(list)?;
+        let Some(list) = region.nodes.as_deref().and_then(slurm::list) else {
+            continue;
+        };
+        let hosts = builder.expand(&list)?;
         let anchor = region.anchor.array();
         let size = region.dims.array();
         let sticks_out = (0..3).any(|axis| anchor[axis] + size[axis] > dims[axis]);

@@ -1,20 +1,25 @@
-//! Nodes, and how to reach them: from a list, a launcher's host file or an Ansible INI inventory.
+//! Nodes, and how to reach them: from a list, a launcher's host file or an Ansible inventory.
+//!
+//! Every file becomes an [`inventory`], whose variables then say how to make each [`connection`].
 
-mod file;
+mod connection;
+mod folders;
+mod inventory;
+mod lines;
+mod pattern;
+mod yaml;
 
-use crate::{Error, Result, hostlist, quoted, refuse, text};
-pub use file::parse;
+use crate::{Error, Result, lookalike, quoted, refuse, text};
+use inventory::Inventory;
 use itertools::Itertools;
-use regex_lite::Regex;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
-use std::sync::LazyLock;
 
 /// A name has to fit in a file's name when it is escaped.
 const MAX_NAME_BYTES: usize = 200;
 
 /// A node, and how to reach it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Host {
     /// Its name in the results.
@@ -29,6 +34,18 @@ pub struct Host {
     pub port: Option<u16>,
     /// The file of ssh's private key.
     pub key: Option<String>,
+    /// More words for ssh's command line.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ssh_options: Vec<String>,
+}
+
+/// What a host file gives.
+#[derive(Debug)]
+pub struct HostFile {
+    /// Its hosts, each once, in the order of their first mention.
+    pub hosts: Vec<Host>,
+    /// A message for each of its settings that is not obeyed.
+    pub warnings: Vec<String>,
 }
 
 impl Host {
@@ -67,21 +84,6 @@ impl Host {
     }
 }
 
-/// Reads names with commas between them. They may hold Slurm's `n[1-4]` or Ansible's `n[1:4]`.
-fn expand(list: &str) -> Result<Vec<Host>> {
-    static ANSIBLE_RANGE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\[(\d+):(\d+)\]").expect("the pattern is valid"));
-    if list.contains('[') {
-        let names = hostlist::expand(&ANSIBLE_RANGE.replace_all(list, "[$1-$2]"))?;
-        return names.iter().map(|name| Host::named(name)).collect();
-    }
-    let names = list.split(',').map(str::trim);
-    names
-        .filter(|name| !name.is_empty())
-        .map(Host::named)
-        .collect()
-}
-
 /// Keeps the first mention of each host, and refuses an empty list.
 fn distinct(hosts: Vec<Host>) -> Result<Vec<Host>> {
     if hosts.is_empty() {
@@ -95,12 +97,40 @@ fn distinct(hosts: Vec<Host>) -> Result<Vec<Host>> {
 
 /// The hosts of a list, each once.
 pub fn from_list(list: &str) -> Result<Vec<Host>> {
-    distinct(expand(list)?)
+    distinct(pattern::expand(list)?)
+}
+
+/// Reads a host file of any kind, with the folders of Ansible's variables that are beside it.
+pub fn read(path: &Path) -> Result<HostFile> {
+    let in_file = |error: Error| error.in_file(path);
+    let mut inventory = inventory_in(&text::read(path)?, path).map_err(in_file)?;
+    folders::add_variables(&mut inventory, path.parent().unwrap_or(Path::new("")))?;
+    inventory.finish().map_err(in_file)
 }
 
 /// The hosts of a file, each once.
 pub fn from_file(path: &Path) -> Result<Vec<Host>> {
-    parse(&text::read(path)?).map_err(|error| error.in_file(path))
+    Ok(read(path)?.hosts)
+}
+
+/// The hosts of a file's text.
+pub fn parse(text: &str) -> Result<Vec<Host>> {
+    Ok(inventory_in(text, Path::new("hosts"))?.finish()?.hosts)
+}
+
+fn inventory_in(text: &str, path: &Path) -> Result<Inventory> {
+    if let Some(kind) = lookalike::guess(text) {
+        let advice = match kind.to_hosts {
+            Some(command) => format!("`{command}` gives one"),
+            None => "give an Ansible inventory, or a file with a name on each line".to_owned(),
+        };
+        refuse!("this looks like {}, not a host file; {advice}", kind.name);
+    }
+    if yaml::recognises(text) {
+        yaml::read(text, path)
+    } else {
+        lines::read(text, path)
+    }
 }
 
 /// The names of these hosts.

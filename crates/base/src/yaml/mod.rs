@@ -27,6 +27,14 @@ impl Place {
         }
     }
 
+    /// A line of the same source.
+    pub fn at(&self, line: usize) -> Self {
+        Self {
+            source: self.source.clone(),
+            line: Some(line),
+        }
+    }
+
     /// A refusal of what stands here.
     pub fn error(&self, cause: impl Into<String>) -> Error {
         let mut error = Error::new(cause);

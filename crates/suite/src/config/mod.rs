@@ -113,6 +113,15 @@ pub struct Config {
 impl Config {
     /// Checks a config, and reads the files that its enabled benchmarks name.
     pub fn read(source: &ConfigSource) -> Result<Self> {
+        if !source.text.to_lowercase().contains("superbench")
+            && let Some(kind) = base::lookalike::guess(&source.text)
+        {
+            return Err(Place::whole(&source.name).error(format!(
+                "this looks like {}, not a config; start from one of SuperBench's, or give quick \
+                 or acceptance",
+                kind.name
+            )));
+        }
         let document = document(source)?;
         let [_version, superbench] = document.keys(["version", "superbench"])?;
         let Some(superbench) = superbench else {
