@@ -22,6 +22,15 @@ if [[ ${HIP:-} == yes || (${HIP:-} != no && -f $rocm/include/hip/hip_runtime_api
     add_rpath "$rocm/lib"
 fi
 
+# Cray's MPI_Init aborts unless its library for GPU buffers is linked, once a module has asked for those.
+if [[ -n ${CRAY_MPICH_DIR:-} && -n ${CRAY_ACCEL_TARGET:-} ]]; then
+    folder=PE_MPICH_GTL_DIR_$CRAY_ACCEL_TARGET library=PE_MPICH_GTL_LIBS_$CRAY_ACCEL_TARGET
+    if [[ -n ${!folder:-} && -n ${!library:-} ]]; then
+        add_rpath "${!folder#-L}"
+        export RUSTC_WORKSPACE_WRAPPER=$ROOT/scripts/link-gtl.sh GTL_FOLDER=${!folder} GTL_LIBRARY=${!library}
+    fi
+fi
+
 follow_mpi release
 cargo build --release --locked "${flags[@]}" "$@"
 release=${CARGO_TARGET_DIR:-target}/release

@@ -30,6 +30,12 @@ pub fn bind_memory(nodes: &[usize]) -> io::Result<()> {
     set_policy(libc::MPOL_BIND, nodes)
 }
 
+/// Whether the kernel lets this process choose its NUMA nodes. Docker needs `CAP_SYS_NICE` for it.
+pub fn may_bind_memory() -> bool {
+    let on_another_thread = std::thread::spawn(|| set_policy(libc::MPOL_DEFAULT, &[]).is_ok());
+    on_another_thread.join().expect("the call does not panic")
+}
+
 /// Takes new pages from this NUMA node while it has any.
 pub fn prefer_memory(node: usize) -> io::Result<()> {
     set_policy(libc::MPOL_PREFERRED, &[node])

@@ -7,11 +7,13 @@ mod cpu;
 pub mod health;
 pub mod machine;
 mod network;
+#[allow(unsafe_code)]
+pub mod open_files;
 mod pci;
 mod telemetry;
 
 use base::hostlist;
-pub use binding::{allowed_cpus, bind_cpus, bind_memory, prefer_memory};
+pub use binding::{allowed_cpus, bind_cpus, bind_memory, may_bind_memory, prefer_memory};
 use itertools::Itertools;
 pub use network::Meter;
 pub use pci::{Adapter, PciDevice};

@@ -1,5 +1,8 @@
 //! Facts about the machine that this process runs on.
 
+use crate::{Sysfs, text};
+use itertools::Itertools;
+use std::path::Path;
 use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 /// The name that the kernel has for it.
@@ -66,4 +69,38 @@ pub fn names() -> Vec<String> {
     let mut names: Vec<String> = variables.flat_map(std::env::var).collect();
     names.push(host_name());
     names
+}
+
+/// The CPUs' worth of time that one control group's folder allows, if it sets a limit.
+fn quota_of_group(folder: &Path) -> Option<usize> {
+    let of_version_1 = || {
+        let quota = text(&folder.join("cpu.cfs_quota_us"))?;
+        let period = text(&folder.join("cpu.cfs_period_us"))?;
+        Some(format!("{quota} {period}"))
+    };
+    let limit = text(&folder.join("cpu.max")).or_else(of_version_1)?;
+    let (quota, period) = limit.split_once(' ')?;
+    let whole_cpus = quota
+        .parse::<usize>()
+        .ok()?
+        .checked_div(period.parse().ok()?)?;
+    Some(whole_cpus.max(1))
+}
+
+/// The CPUs' worth of time that this process's container may use, if that is limited. The standard
+/// library's answer is no greater than a bound rank's CPUs, and so hides this.
+pub fn cpu_quota() -> Option<usize> {
+    let mut quotas = Vec::new();
+    for line in text(Path::new("/proc/self/cgroup"))?.lines() {
+        let Some((_, controllers, group)) = line.splitn(3, ':').next_tuple() else {
+            continue;
+        };
+        if controllers.is_empty() || controllers.split(',').any(|name| name == "cpu") {
+            let root = Sysfs::here().path("fs/cgroup").join(controllers);
+            for above in Path::new(group.trim_start_matches('/')).ancestors() {
+                quotas.extend(quota_of_group(&root.join(above)));
+            }
+        }
+    }
+    quotas.into_iter().min()
 }

@@ -22,6 +22,9 @@ pub struct Report {
     pub adapter: Option<String>,
     pub available_bytes: u64,
     pub slurm_address: Option<launch::slurm::Address>,
+    pub transport: crate::transport::Evidence,
+    /// The CPUs' worth of time that its control group allows, if that is less than it has CPUs.
+    pub cpu_quota: Option<usize>,
 }
 
 /// A rank's place on its machine.
@@ -76,6 +79,11 @@ impl Census {
         }
     }
 
+    /// The number of ranks on a rank's node, which share its container.
+    fn ranks_beside(&self, rank: usize) -> usize {
+        self.layout.ranks_on(self.layout.node_of(rank)).len()
+    }
+
     /// The CPUs that each rank gets when each CPU is divided among the ranks that may use it.
     fn shares(&self) -> Vec<f64> {
         let mut shares = vec![0.0; self.reports.len()];
@@ -88,7 +96,11 @@ impl Census {
             for &rank in &machine.ranks {
                 let cpus = &self.reports[rank].cpus;
                 let share: f64 = cpus.iter().map(|cpu| 1.0 / ranks_on_cpu[cpu] as f64).sum();
-                shares[rank] = share + ROUNDING;
+                let by_quota = match self.reports[rank].cpu_quota {
+                    Some(quota) => quota as f64 / self.ranks_beside(rank) as f64,
+                    None => f64::INFINITY,
+                };
+                shares[rank] = share.min(by_quota) + ROUNDING;
             }
         }
         shares
@@ -204,6 +216,18 @@ mod tests {
             .collect();
         assert_eq!(local_places, [(0, 3), (0, 4), (1, 3), (1, 2), (2, 3)]);
         assert_eq!(census.binding(), ["0-8"; 3]);
+    }
+
+    #[test]
+    fn ranks_divide_a_containers_quota() {
+        let mut census = census(&[("a", "A", 0..32), ("a", "A", 32..64)]);
+        for (quota, threads, warnings) in [(8, 4, 0), (1, 1, 1)] {
+            for report in &mut census.reports {
+                report.cpu_quota = Some(quota);
+            }
+            assert_eq!(census.local_places()[1].threads, threads);
+            assert_eq!(census.warnings(true).len(), warnings);
+        }
     }
 
     #[test]

@@ -24,6 +24,7 @@ mod simulated;
 mod start;
 pub mod survey;
 pub mod timing;
+mod transport;
 #[allow(unsafe_code)]
 mod window;
 mod wire;

@@ -55,6 +55,9 @@ impl Root {
         };
         let mut record = Record::new(program.name, describe_job(command, environment, &census));
         record.warnings = census.warnings(program.threaded);
+        if !crate::IS_SIMULATED && size > 1 {
+            crate::transport::conclude(&census, environment, &mut record);
+        }
         if !program.threaded && census.machines.len() == 1 {
             record.set_on_one_machine();
         }

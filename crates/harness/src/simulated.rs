@@ -33,6 +33,6 @@ pub(crate) fn report(world: &SimpleCommunicator) -> Report {
         adapter,
         cpus: vec![world.rank() as usize],
         available_bytes: hardware::machine::available_memory(),
-        slurm_address: None,
+        ..Report::default()
     }
 }

@@ -210,6 +210,8 @@ fn own_report(world: &SimpleCommunicator, environment: &Environment) -> Report {
         adapter: crate::adapters::own_name(),
         available_bytes: machine::available_memory(),
         slurm_address: None,
+        transport: crate::transport::probe(world),
+        cpu_quota: machine::cpu_quota(),
     };
     let mut variables = vec!["SHAKEDOWN_HOST"];
     if environment.by_srun(world.rank() as usize, world.size() as usize) {

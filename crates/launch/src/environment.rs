@@ -64,7 +64,7 @@ impl Environment {
         self.get(name)?.parse().ok()
     }
 
-    fn has_mark(&self, launcher: &Launcher) -> bool {
+    pub(crate) fn has_mark(&self, launcher: &Launcher) -> bool {
         launcher.mark.is_some_and(|mark| self.get(mark).is_some())
     }
 
@@ -139,15 +139,16 @@ impl Environment {
     }
 
     pub(crate) fn local_rank_by(&self, launcher: &Launcher) -> Result<Option<LocalRank>> {
-        let (Some(rank), Some(size)) = (launcher.local_rank, launcher.local_size) else {
+        let Some(rank) = launcher.local_rank else {
             return Ok(None);
         };
         let Some(rank) = self.count(rank)? else {
             return Ok(None);
         };
-        let size = match slurm::tasks_on_this_node(self) {
-            Some(tasks) if launcher.name == slurm::LAUNCHER.name => Some(tasks),
-            _ => self.count(size)?,
+        let size = match (slurm::tasks_on_this_node(self), launcher.local_size) {
+            (Some(tasks), _) if launcher.name == slurm::LAUNCHER.name => Some(tasks),
+            (_, Some(size)) => self.count(size)?,
+            (_, None) => None,
         };
         Ok(Some(LocalRank { rank, size }))
     }
@@ -169,19 +170,23 @@ impl Environment {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn environment(variables: &str) -> Environment {
-        let pairs = variables
+impl Environment {
+    /// From settings such as `A=1 B=2`.
+    pub(crate) fn of(settings: &str) -> Self {
+        let pairs = settings
             .split_whitespace()
             .filter_map(|pair| pair.split_once('='));
-        Environment(
+        Self(
             pairs
                 .map(|(name, value)| (name.to_owned(), value.to_owned()))
                 .collect(),
         )
     }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
 
     const STEP: &str = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2";
 
@@ -193,12 +198,19 @@ mod tests {
             ("", 0, "unknown"),
             ("OMPI_COMM_WORLD_SIZE=2", 1, "mpirun (Open MPI)"),
             ("PMI_SIZE=2 MPI_LOCALNRANKS=1", 1, "mpiexec (PMI)"),
+            ("PMI_SIZE=2 FLUX_TASK_RANK=1", 1, "flux run"),
             ("PMI_SIZE=2 PALS_RANKID=1", 1, "mpiexec (PALS)"),
         ] {
-            let environment = environment(&format!("{STEP} {more}"));
+            let environment = Environment::of(&format!("{STEP} {more}"));
             assert_eq!(environment.launcher(rank, 2), launcher, "{more}");
             assert_eq!(environment.by_srun(rank, 2), launcher == "srun", "{more}");
         }
+    }
+
+    #[test]
+    fn a_rank_of_flux_knows_its_place_within_a_step_of_slurms() {
+        let environment = Environment::of("SLURM_LOCALID=0 FLUX_TASK_LOCAL_ID=3");
+        assert_eq!(environment.local_rank().unwrap().rank, 3);
     }
 
     #[test]
@@ -208,11 +220,11 @@ mod tests {
             size: 2,
             rank: 1,
         };
-        assert_eq!(environment(STEP).larger_job(), Some(step));
+        assert_eq!(Environment::of(STEP).larger_job(), Some(step));
         assert_eq!(
-            environment(&format!("{STEP} OMPI_COMM_WORLD_SIZE=1")).larger_job(),
+            Environment::of(&format!("{STEP} OMPI_COMM_WORLD_SIZE=1")).larger_job(),
             None
         );
-        assert_eq!(environment("SLURM_NTASKS=8").larger_job(), None);
+        assert_eq!(Environment::of("SLURM_NTASKS=8").larger_job(), None);
     }
 }

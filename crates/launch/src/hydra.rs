@@ -36,7 +36,10 @@ pub fn start(job: &MpiJob, mpiexec: &str, process: &mut Process) -> String {
     process.input("", HOST_FILE);
     process.args(["-n", &job.ranks().to_string()]);
     process.args(["-bind-to", if job.binds_to_cores { "core" } else { "none" }]);
+    host_file(job)
+}
 
+pub fn host_file(job: &MpiJob) -> String {
     let line = |address| format!("{address}:{}\n", job.ranks_per_node);
     job.addresses().into_iter().map(line).collect()
 }

@@ -4,8 +4,11 @@
 //! The driver asks [`MpiJob`] and [`shell`] for commands. A rank asks its [`Environment`] who
 //! started it, and where it stands.
 
+pub mod builds;
 mod environment;
+pub mod flux;
 mod hydra;
+mod intel;
 mod loss;
 mod lsf;
 mod mpi;
@@ -23,7 +26,7 @@ use base::hosts::Host;
 pub use environment::{Environment, LargerJob, LocalRank};
 pub use loss::Loss;
 pub use mpi::{HOST_FILE, MpiJob, MpiStart, Mpirun};
-pub use process::{Process, Word, quote};
+pub use process::{Process, StepUse, Word, quote};
 use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -43,12 +46,13 @@ struct Launcher {
 }
 
 /// A launcher that may run inside another comes before it.
-const LAUNCHERS: [&Launcher; 6] = [
+const LAUNCHERS: [&Launcher; 7] = [
     &torchrun::LAUNCHER,
     &open_mpi::LAUNCHER,
     &lsf::LAUNCHER,
     &hydra::LAUNCHER,
     &pals::LAUNCHER,
+    &flux::LAUNCHER,
     &slurm::LAUNCHER,
 ];
 
@@ -59,7 +63,12 @@ struct Scheduler {
     host_file: Option<&'static str>,
 }
 
-const SCHEDULERS: [&Scheduler; 3] = [&slurm::SCHEDULER, &pbs::SCHEDULER, &lsf::SCHEDULER];
+const SCHEDULERS: [&Scheduler; 4] = [
+    &slurm::SCHEDULER,
+    &pbs::SCHEDULER,
+    &lsf::SCHEDULER,
+    &flux::SCHEDULER,
+];
 
 /// Whether a launcher or a scheduler sets this variable by itself.
 pub fn is_own_setting(name: &str) -> bool {
@@ -84,19 +93,33 @@ pub fn is_job_id(name: &str) -> bool {
 }
 
 /// How the driver reaches nodes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Transport {
     /// By ssh, or directly for this machine.
     #[default]
     Ssh,
-    /// By a step of the Slurm job that the driver runs in.
+    /// By steps of the Slurm job that the driver runs in.
     Srun,
+    /// Through the brokers of the Flux instance that the driver runs in.
+    Flux(flux::Instance),
+}
+
+impl Transport {
+    /// The program that it uses.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Ssh => "ssh",
+            Self::Srun => "srun",
+            Self::Flux(_) => "flux exec",
+        }
+    }
 }
 
 /// A command that runs shell text on a host.
-pub fn shell(host: &Host, transport: Transport, text: &str) -> Command {
+pub fn shell(host: &Host, transport: &Transport, text: &str) -> Command {
     let mut command = match transport {
-        Transport::Srun => slurm::shell(host),
+        Transport::Srun => return slurm::shell(&host.name, 1, text),
+        Transport::Flux(instance) => instance.shell(host),
         Transport::Ssh if host.is_local => {
             let mut command = Command::new("sh");
             command.arg("-c");

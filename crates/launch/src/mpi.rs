@@ -1,6 +1,7 @@
 //! An MPI job, and the choice of what starts it.
 
-use crate::{Process, hydra, open_mpi, slurm};
+use crate::slurm::Srun;
+use crate::{Process, flux, hydra, intel, open_mpi, pals};
 use base::hosts::Host;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -19,9 +20,17 @@ pub struct Mpirun {
 }
 
 impl Mpirun {
-    /// Finds `mpirun`, or what `MPIRUN` names, on this machine.
+    /// The path of what `MPIRUN` names, or else of `mpirun` or `mpiexec`.
+    pub(crate) fn locate() -> Option<PathBuf> {
+        match std::env::var_os("MPIRUN") {
+            Some(name) => which::which(name).ok(),
+            None => which::which("mpirun").or(which::which("mpiexec")).ok(),
+        }
+    }
+
+    /// Finds it on this machine.
     pub fn find() -> Option<Self> {
-        let path = which::which(std::env::var_os("MPIRUN").unwrap_or("mpirun".into())).ok()?;
+        let path = Self::locate()?;
         let output = std::process::Command::new(&path)
             .arg("--version")
             .output()
@@ -38,12 +47,26 @@ impl Mpirun {
         })
     }
 
-    /// The plugin through which srun starts this MPI's ranks.
-    pub(crate) fn slurm_plugin(&self) -> &'static str {
-        if open_mpi::recognises(self) {
-            open_mpi::SLURM_PLUGIN
+    /// The names of the caller's variables that it needs, beyond the MPI's settings.
+    pub fn needs(&self) -> &'static [&'static str] {
+        if pals::recognises(self) {
+            pals::NEEDS
         } else {
-            hydra::SLURM_PLUGIN
+            &[]
+        }
+    }
+
+    /// Adds its words to a process, and returns the text of its host file.
+    pub(crate) fn start(&self, job: &MpiJob, process: &mut Process) -> String {
+        let path = self.path.to_string_lossy();
+        if open_mpi::recognises(self) {
+            open_mpi::start(job, &path, process)
+        } else if intel::recognises(self) {
+            intel::start(job, &path, process)
+        } else if pals::recognises(self) {
+            pals::start(job, &path, process)
+        } else {
+            hydra::start(job, &path, process)
         }
     }
 }
@@ -51,8 +74,10 @@ impl Mpirun {
 /// What starts MPI jobs at a site.
 #[derive(Clone, Debug, Default)]
 pub enum MpiStart {
-    /// srun, with the plugin for the site's MPI if that is known.
-    Srun(Option<String>),
+    /// srun.
+    Srun(Srun),
+    /// `flux run`.
+    Flux,
     /// The MPI's own launcher.
     Mpirun(Mpirun),
     /// Nothing was found. A plan shows Open MPI's command.
@@ -68,26 +93,52 @@ pub struct MpiJob<'a> {
     pub ranks_per_node: usize,
     /// Whether each rank is bound to a core.
     pub binds_to_cores: bool,
+    /// Whether each node has such a job of its own.
+    pub is_node_by_node: bool,
     /// Open MPI's settings.
     pub mca: &'a BTreeMap<String, String>,
     /// The variables that every rank must get, beside the process's own.
     pub forwarded: Vec<&'a str>,
 }
 
+impl MpiStart {
+    /// Whether the scheduler orders the nodes of such a job, so that the job's first node has to be
+    /// the scheduler's first.
+    pub fn orders_nodes(&self, nodes: usize, ranks_per_node: usize) -> bool {
+        match self {
+            Self::Srun(_) => Srun::distributes_by_block(nodes, ranks_per_node),
+            Self::Flux => true,
+            Self::Mpirun(_) | Self::Missing => false,
+        }
+    }
+}
+
 impl MpiJob<'_> {
     /// Adds the launcher's words to a process, and returns the text of its [`HOST_FILE`].
     pub fn start(&self, start: &MpiStart, process: &mut Process) -> String {
         match start {
-            MpiStart::Srun(plugin) => slurm::start(self, plugin.as_deref(), process),
-            MpiStart::Missing => open_mpi::start(self, "mpirun", process),
-            MpiStart::Mpirun(mpirun) => {
-                let path = mpirun.path.to_string_lossy();
-                if open_mpi::recognises(mpirun) {
-                    open_mpi::start(self, &path, process)
-                } else {
-                    hydra::start(self, &path, process)
-                }
+            MpiStart::Srun(srun) => srun.start(self, process),
+            MpiStart::Flux => {
+                flux::start(self, process);
+                String::new()
             }
+            MpiStart::Missing => open_mpi::start(self, "mpirun", process),
+            MpiStart::Mpirun(mpirun) => mpirun.start(self, process),
+        }
+    }
+
+    /// Sets a variable that neither the config nor the caller has set.
+    pub(crate) fn set_unless_given(&self, process: &mut Process, name: &str, value: &str) {
+        if !self.forwarded.contains(&name) && !process.environment.contains_key(name) {
+            process.environment.insert(name.into(), value.into());
+        }
+    }
+
+    /// Passes Open MPI's settings where there is no `--mca`.
+    pub(crate) fn set_mca_as_variables(&self, process: &mut Process) {
+        for (name, value) in self.mca {
+            let variable = open_mpi::variable_for(name);
+            process.environment.insert(variable, value.clone());
         }
     }
 

@@ -26,6 +26,8 @@ pub const LAUNCHER: Launcher = Launcher {
 
 pub const SLURM_PLUGIN: &str = "pmix";
 pub const HELPERS: [&str; 2] = ["orted", "prted"];
+/// What `mpirun` is, in versions 4 and 5. On its own node it starts the ranks itself.
+pub const FRONT_ENDS: [&str; 2] = ["orterun", "prte"];
 /// A helper that is cut off from mpirun ends itself and its ranks after 50 s, and not 6 minutes.
 pub const KEEPALIVE: [(&str, &str); 3] = [
     ("oob_tcp_keepalive_time", "20"),

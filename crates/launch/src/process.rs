@@ -14,8 +14,20 @@ pub struct Process {
     pub prefix: String,
     /// The program and its arguments.
     pub words: Vec<Word>,
-    /// Whether it is an srun, which must not take the agent's own step for its limits.
-    pub leaves_step: bool,
+    /// How it stands to the Slurm step that the agent runs in.
+    pub step: StepUse,
+}
+
+/// How a process stands to the Slurm step that starts it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum StepUse {
+    /// It keeps the step's variables, if there is a step.
+    #[default]
+    Stays,
+    /// It is an srun, which must not take the step for its limits.
+    StartsAnother,
+    /// It is an MPI job within its node, which must not take the step's tasks for its ranks.
+    Ignores,
 }
 
 /// A word of a command. Only the node knows the paths in it.

@@ -1,10 +1,12 @@
 //! The Slurm scheduler, and its launcher srun.
 
 use crate::{
-    Environment, HOST_FILE, Launcher, Loss, MpiJob, MpiStart, Mpirun, Process, Scheduler, open_mpi,
+    Environment, HOST_FILE, Launcher, Loss, MpiJob, Mpirun, Process, Scheduler, StepUse, hydra,
+    intel, open_mpi, pals,
 };
 use base::hosts::{self, Host};
 use base::{Error, Result, refuse};
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 pub(crate) const SCHEDULER: Scheduler = Scheduler {
@@ -57,14 +59,6 @@ pub fn allocation(environment: &Environment) -> Result<Option<Vec<Host>>> {
     }
 }
 
-/// How srun starts the ranks of the MPI that has this launcher of its own.
-pub fn mpi_start(environment: &Environment, mpirun: Option<&Mpirun>) -> MpiStart {
-    let plugin = environment
-        .get("SLURM_MPI_TYPE")
-        .or(mpirun.map(|mpirun| mpirun.slurm_plugin()));
-    MpiStart::Srun(plugin.map(str::to_owned))
-}
-
 /// A node's switches, as srun tells them to a rank.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Address {
@@ -99,8 +93,20 @@ pub(crate) fn tasks_on_this_node(environment: &Environment) -> Option<usize> {
     None
 }
 
+/// Gives a command that an agent starts the variables that suit its use of the agent's step.
+pub fn prepare(command: &mut Command, step: StepUse) {
+    if step != StepUse::Stays {
+        leave_step(command);
+    }
+    if step == StepUse::Ignores
+        && let Some(name) = std::env::var_os(NODE_NAME)
+    {
+        command.env("SHAKEDOWN_HOST", name);
+    }
+}
+
 /// Keeps a step's variables, or the shape that sbatch asked for, from limiting an srun.
-pub fn leave_step(command: &mut Command) {
+fn leave_step(command: &mut Command) {
     command.env_remove(NODE_NAME);
     for (name, _) in std::env::vars_os() {
         let name = name.to_string_lossy();
@@ -111,47 +117,108 @@ pub fn leave_step(command: &mut Command) {
     }
 }
 
-/// A command whose next argument is shell text for the host.
-pub(crate) fn shell(host: &Host) -> Command {
+/// A step that runs shell text once on each of some nodes, with a copy of its stdin for each.
+/// `nodes` is a host list, or the path of a file of names.
+pub fn shell(nodes: &str, count: usize, text: &str) -> Command {
     let mut command = Command::new("srun");
     leave_step(&mut command);
-    command.args(["--quiet", "--overlap", "--whole", "--nodes=1", "--ntasks=1"]);
+    command.args(["--quiet", "--overlap", "--whole", "--ntasks-per-node=1"]);
+    command.args([format!("--nodes={count}"), format!("--ntasks={count}")]);
+    if count > 1 {
+        // One node's end is not the others'.
+        command.args(["--no-kill", "--kill-on-bad-exit=0", "--wait=0"]);
+    }
     command.args(["--cpu-bind=none", "--mpi=none", "--export=ALL"]);
-    command.args([&format!("--nodelist={}", host.name), "sh", "-c"]);
+    command.args([&format!("--nodelist={nodes}"), "sh", "-c", text]);
+    // In a group of its own it does not get the terminal's Ctrl-C, which is the driver's to handle.
+    command.process_group(0);
     command
 }
 
-/// Adds srun's words to a process, and returns the text of its host file.
-pub(crate) fn start(job: &MpiJob, plugin: Option<&str>, process: &mut Process) -> String {
-    process.args([
-        "srun",
-        "--overlap",
-        "--whole",
-        "--kill-on-bad-exit",
-        "--chdir",
-        "/",
-    ]);
-    // Left to itself, srun orders the nodes by name or topology. Rank 0 must be where its files
-    // are.
-    process.args(["--distribution", "arbitrary"]);
-    process.args(["--ntasks", &job.ranks().to_string(), "--nodelist"]);
-    process.input("", HOST_FILE);
-    process.args([
-        "--cpu-bind",
-        if job.binds_to_cores { "cores" } else { "none" },
-    ]);
-    if let Some(plugin) = plugin {
-        process.arg(format!("--mpi={plugin}"));
-    }
-    for (name, value) in job.mca {
-        process
-            .environment
-            .insert(open_mpi::variable_for(name), value.clone());
-    }
-    process.leaves_step = true;
+/// Shell text that prints a node's place in its step, and its name.
+pub const PRINT_PLACE: &str = "echo $SLURM_NODEID $SLURMD_NODENAME";
 
-    let lines = |host: &&Host| format!("{}\n", host.name).repeat(job.ranks_per_node);
-    job.hosts.iter().map(lines).collect()
+/// How srun starts the ranks of the site's MPI.
+#[derive(Clone, Debug, Default)]
+pub struct Srun {
+    /// The value of `--mpi`, if it is known.
+    plugin: Option<String>,
+    /// The variables that this MPI needs under srun.
+    settings: Vec<(String, String)>,
+    /// The MPI's own launcher, which serves within a node.
+    mpirun: Option<Mpirun>,
+}
+
+impl Srun {
+    /// For the MPI that has this launcher of its own.
+    pub fn new(environment: &Environment, mpirun: Option<&Mpirun>) -> Self {
+        let mut srun = Self::default();
+        // Where PALS is installed beside Slurm, Slurm's own default is the one that works.
+        if let Some(mpirun) = mpirun
+            && !pals::recognises(mpirun)
+        {
+            let plugin = if open_mpi::recognises(mpirun) {
+                open_mpi::SLURM_PLUGIN
+            } else {
+                hydra::SLURM_PLUGIN
+            };
+            srun.plugin = Some(plugin.to_owned());
+            if intel::recognises(mpirun) {
+                srun.settings = intel::settings_for_srun(environment);
+            }
+            srun.mpirun = Some(mpirun.clone());
+        }
+        if let Some(plugin) = environment.get("SLURM_MPI_TYPE") {
+            srun.plugin = Some(plugin.to_owned());
+        }
+        srun
+    }
+
+    /// The other distribution keeps the plan's order of the nodes, but lists a node once for each
+    /// of its ranks. Slurm refuses such a list of 2,065 nodes with 128 each.
+    pub(crate) fn distributes_by_block(nodes: usize, ranks_per_node: usize) -> bool {
+        nodes > 2 && ranks_per_node > 1
+    }
+
+    /// Adds the launcher's words to a process, and returns the text of its host file.
+    pub(crate) fn start(&self, job: &MpiJob, process: &mut Process) -> String {
+        // A step for each node would use up the job's steps.
+        if job.is_node_by_node {
+            process.step = StepUse::Ignores;
+            if job.ranks() == 1 {
+                job.set_mca_as_variables(process);
+                return String::new();
+            }
+            if let Some(mpirun) = &self.mpirun {
+                return mpirun.start(job, process);
+            }
+        }
+        process.step = StepUse::StartsAnother;
+        process.args(["srun", "--overlap", "--whole", "--kill-on-bad-exit"]);
+        process.args(["--chdir", "/", "--distribution"]);
+        let mut mentions = job.ranks_per_node;
+        if Self::distributes_by_block(job.hosts.len(), job.ranks_per_node) {
+            process.args(["block", "--nodes", &job.hosts.len().to_string()]);
+            process.args(["--ntasks-per-node", &job.ranks_per_node.to_string()]);
+            mentions = 1;
+        } else {
+            process.arg("arbitrary");
+        }
+        process.args(["--ntasks", &job.ranks().to_string(), "--nodelist"]);
+        process.input("", HOST_FILE);
+        let binding = if job.binds_to_cores { "cores" } else { "none" };
+        process.args(["--cpu-bind", binding]);
+        if let Some(plugin) = &self.plugin {
+            process.arg(format!("--mpi={plugin}"));
+        }
+        job.set_mca_as_variables(process);
+        for (name, value) in &self.settings {
+            job.set_unless_given(process, name, value);
+        }
+
+        let lines = |host: &&Host| format!("{}\n", host.name).repeat(mentions);
+        job.hosts.iter().map(lines).collect()
+    }
 }
 
 /// srun ends all tasks after the first that fails, so only its first such line counts.

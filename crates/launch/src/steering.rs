@@ -65,3 +65,24 @@ pub fn variables(adapter: &Adapter) -> Vec<(&'static str, String)> {
     }
     variables
 }
+
+/// A variable of this process that keeps an MPI on TCP, as `NAME=VALUE`.
+pub fn setting_that_forces_tcp(environment: &crate::Environment) -> Option<String> {
+    for name in [
+        "OMPI_MCA_pml",
+        "OMPI_MCA_btl",
+        "UCX_TLS",
+        "FI_PROVIDER",
+        "I_MPI_OFI_PROVIDER",
+    ] {
+        if let Some(value) = environment.get(name)
+            && !value.starts_with('^')
+            && ["tcp", "sockets", "ob1"]
+                .iter()
+                .any(|word| value.contains(word))
+        {
+            return Some(format!("{name}={value}"));
+        }
+    }
+    None
+}

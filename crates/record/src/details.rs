@@ -28,7 +28,29 @@ pub struct PairMap {
     pub latency: Vec<Vec<Option<f32>>>,
 }
 
+/// The way that MPI's messages took on some nodes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transport {
+    /// Such as `TCP`, `shared memory` or `RDMA (mlx5_0)`.
+    pub name: String,
+    /// The nodes, as a host list.
+    pub hosts: String,
+    /// The record's warning, if the nodes have a better way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+}
+
 impl Record {
+    /// The transports that MPI took. The first releases did not look.
+    pub fn transports(&self) -> Vec<Transport> {
+        detail(&self.details, "transports").unwrap_or_default()
+    }
+
+    /// Sets the [`Self::transports`].
+    pub fn set_transports(&mut self, transports: &[Transport]) {
+        self.set_detail("transports", transports);
+    }
+
     /// Sets a field that is particular to the benchmark.
     pub fn set_detail(&mut self, key: &str, value: impl Serialize) {
         self.details.insert(key.to_owned(), json!(value));

@@ -25,12 +25,12 @@ pub mod health;
 #[doc(hidden)]
 pub mod superbench;
 
-pub use details::PairMap;
+pub use details::{PairMap, Transport};
 pub use file::{Destination, parse, parse_json, read, read_text, replace, replace_with};
 pub use measurement::{Better, Measurement, Percentiles, Stats};
 pub use node::{Device, GpuStatus, NodeInfo};
 pub use part::Part;
-pub use settings::{is_setting, settings_in};
+pub use settings::{is_setting, is_tuning, settings_in};
 pub use suspect::{Fault, Suspect};
 pub use tags::{Role, Subject, Sweep, Tags};
 

@@ -31,7 +31,7 @@ pub struct NodeInfo {
     pub cores: usize,
     /// The CPUs that benchmarks may run on.
     pub allowed_cpus: String,
-    /// The cores among those.
+    /// The cores among those, or what a container's quota allows if that is less.
     pub allowed_cores: usize,
     /// The first CPU's caches.
     pub caches: Vec<String>,

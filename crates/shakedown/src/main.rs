@@ -3,10 +3,13 @@
 mod benchmark;
 mod bind;
 mod check;
+mod doctor;
 mod node;
+mod prefix;
 mod report;
 mod result;
 mod run;
+mod site;
 
 use clap::{CommandFactory, Parser};
 use std::ffi::OsString;
@@ -23,6 +26,8 @@ const ERROR_STATUS: u8 = 2;
 enum Command {
     /// Run a suite: a built-in one, or a SuperBench config
     Run(run::Flags),
+    /// Try the launcher, the MPI and each node, and say what to change before a run
+    Doctor(doctor::Flags),
     /// List the benchmarks and their parameters, or run one here
     #[command(subcommand)]
     Benchmark(benchmark::Command),
@@ -46,6 +51,12 @@ enum Command {
     /// Serve one order of `shakedown run` on this node
     #[command(hide = true)]
     Agent,
+    /// Start an agent for each order that a Slurm step brings to this node
+    #[command(hide = true)]
+    Relay,
+    /// Run a rank behind a config's prefix
+    #[command(hide = true)]
+    Prefix(prefix::Flags),
 }
 
 /// Writes to stdout. A reader that has gone away is no failure.
@@ -93,6 +104,12 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
             Ok(ExitCode::SUCCESS)
         }
         Command::Bind(flags) => bind::run(&flags),
+        Command::Doctor(flags) => doctor::run(&flags),
+        Command::Prefix(flags) => prefix::run(&flags),
+        Command::Relay => {
+            suite::agent::relay::serve()?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Agent => {
             suite::agent::serve()?;
             Ok(ExitCode::SUCCESS)

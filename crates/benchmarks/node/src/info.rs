@@ -210,12 +210,12 @@ fn without_files() -> NodeInfo {
 /// All that can be learned without starting a program or a driver.
 pub(crate) fn hardware_only() -> NodeInfo {
     let sysfs = Sysfs::here();
-    let allowed_cpus = hardware::allowed_cpus();
+    let cores = sysfs.one_of_each_core(&hardware::allowed_cpus()).len();
     NodeInfo {
         os: System::long_os_version().unwrap_or_default(),
         system: attributes(&sysfs.path("class/dmi/id"), SYSTEM_FILES),
         cores: System::physical_core_count().unwrap_or(0),
-        allowed_cores: sysfs.one_of_each_core(&allowed_cpus).len(),
+        allowed_cores: cores.min(machine::cpu_quota().unwrap_or(cores)),
         caches: sysfs
             .list("devices/system/cpu/cpu0/cache")
             .iter()

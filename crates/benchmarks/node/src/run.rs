@@ -116,6 +116,15 @@ impl Benchmark {
             declaration: &self.declaration,
         };
         run.record.set_parameters(&settings.all());
+        let cpus = hardware::allowed_cpus().len();
+        if let Some(quota) = machine::cpu_quota()
+            && quota < cpus
+        {
+            run.warn(format!(
+                "the container has {cpus} CPUs and time for {quota}, so threads may be held up; \
+                 give it a cpuset in place of the quota"
+            ));
+        }
         if let Some(reason) = (self.declaration.needs.lacks)(settings, &info::hardware_only()) {
             run.skip(name, &reason);
             return Ok(run.record);

@@ -72,6 +72,7 @@ pub fn warn_of_leftovers(execution: &Execution) {
 
 /// Reads the nodes again, and saves what they say.
 pub fn read_after(execution: &Execution) -> Result<()> {
+    execution.fleet.renew_steps();
     let saved = execution.fleet.each(execution.hosts.len(), |node| {
         let file = node_file(&execution.hosts[node].name, "", NODE_INFO_AFTER);
         match execution.fleet.read_again(node) {

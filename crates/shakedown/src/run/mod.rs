@@ -6,31 +6,24 @@ mod rails;
 mod recheck;
 mod request;
 
+use crate::site::{self, INTERRUPTED};
 use crate::{print, warn};
 use analysis::Results;
 use analysis::health::Baseline;
 use anyhow::{Context, Result};
 use base::rails::Choice;
-use base::stats::{self, Pick};
 use itertools::Itertools;
-use launch::{Environment, MpiStart, Transport, slurm};
+use launch::{Environment, Transport, slurm};
 use nodebench::info::Extent;
 use record::NodeInfo;
 use record::folder::{Folder, Request};
 use record::superbench::SUMMARY_FILE;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use suite::config::Config;
 use suite::execute::Execution;
 use suite::fleet::Fleet;
-use suite::plan::{Rails, Site, Step, plan};
-
-/// A shell's status for a program that Ctrl-C ended.
-const INTERRUPTED: u8 = 130;
+use suite::plan::{Site, Step, plan};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -40,19 +33,8 @@ pub struct Flags {
     /// Set a value of the config by its dotted path, such as superbench.enable=cpu-stream
     #[arg(short = 'C', long, value_name = "KEY=VALUE", num_args = 1..)]
     config_override: Vec<String>,
-    /// The nodes: an Ansible INI inventory, or a name on each line [default: the allocation, else
-    /// this machine]
-    #[arg(short = 'f', long, value_name = "FILE")]
-    host_file: Option<PathBuf>,
-    /// The nodes, such as n1,n[3-8]
-    #[arg(short = 'l', long, value_name = "LIST", conflicts_with = "host_file")]
-    host_list: Option<String>,
-    /// ssh's user, where the inventory names none
-    #[arg(long, value_name = "USER")]
-    host_username: Option<String>,
-    /// ssh's private key, where the inventory names none
-    #[arg(long, value_name = "FILE")]
-    private_key: Option<String>,
+    #[command(flatten)]
+    nodes: site::Nodes,
     /// The interconnect, for every benchmark that has no topology of its own
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
@@ -84,9 +66,6 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 3)]
     #[arg(value_parser = clap::value_parser!(u8).range(0..=100))]
     rechecks: u8,
-    /// Where the programs are copied on the nodes, if one lacks them
-    #[arg(long, value_name = "DIR", default_value = "/tmp")]
-    copy_to: PathBuf,
     /// Let disk-benchmark's write tests destroy the data on block devices that are unused and hold
     /// no file system
     #[arg(long)]
@@ -98,54 +77,16 @@ pub struct Flags {
     no_docker: bool,
 }
 
-/// srun serves when every host is in the Slurm job that this runs in.
-fn transport(request: &Request, environment: &Environment) -> Result<Transport> {
-    let Some(allocation) = slurm::allocation(environment)? else {
-        return Ok(Transport::Ssh);
-    };
-    let allocated: HashSet<String> = allocation.into_iter().map(|host| host.name).collect();
-    if request
-        .hosts
-        .iter()
-        .all(|host| allocated.contains(&host.name))
-    {
-        Ok(Transport::Srun)
-    } else {
-        Ok(Transport::Ssh)
-    }
-}
-
 /// The site as its nodes show it. `by_node` has what each said of itself.
 fn site(
     flags: &Flags,
     request: &Request,
-    transport: Transport,
+    transport: &Transport,
     by_node: &[Option<&NodeInfo>],
 ) -> Result<Site> {
-    let choice: Choice = request.adapters.as_deref().unwrap_or("all").parse()?;
-    let names = request.hosts.iter().map(|host| host.name.as_str());
-    let infos: Vec<&NodeInfo> = by_node.iter().flatten().copied().collect();
-    let with_gpus = infos.iter().filter(|info| !info.gpus.is_empty());
-    let gpus = stats::median(with_gpus.map(|info| info.gpus.len() as f64), Pick::Upper);
-    let mpirun = infos.iter().find_map(|info| info.mpirun.as_ref());
-    let mpi_start = match (transport, mpirun) {
-        (Transport::Srun, _) => slurm::mpi_start(&Environment::capture(), mpirun),
-        (Transport::Ssh, Some(mpirun)) => MpiStart::Mpirun(mpirun.clone()),
-        (Transport::Ssh, None) => MpiStart::Missing,
-    };
     Ok(Site {
-        hosts: request.hosts.clone(),
-        gpus: gpus.unwrap_or(0.0) as usize,
-        rails: Rails::find(names.zip(by_node.iter().copied()), &choice),
-        cores: infos
-            .iter()
-            .map(|info| info.allowed_cores)
-            .min()
-            .unwrap_or(1),
-        mpi_start,
-        inherited: suite::fleet::inherited(),
-        topology: request.topology.clone(),
         allow_raw_writes: flags.allow_raw_writes,
+        ..site::describe(request, transport, by_node)?
     })
 }
 
@@ -159,8 +100,13 @@ fn programs(steps: &[Step]) -> Vec<&'static str> {
     programs.map(|program| program.file).unique().collect()
 }
 
-fn warn_of_many_steps(steps: &[Step]) {
-    let count: usize = steps.iter().map(Step::tasks_in_all).sum();
+/// The most steps that a plan takes under Slurm, if no node fails and none is measured again.
+fn slurm_steps(steps: &[Step], nodes: usize) -> usize {
+    let of_jobs: usize = steps.iter().map(Step::slurm_steps).sum();
+    of_jobs + suite::execute::trial_steps(steps) + suite::fleet::steps_to_reach(nodes)
+}
+
+fn warn_of_many_steps(count: usize) {
     if count > slurm::USUAL_MAX_STEP_COUNT {
         warn(format_args!(
             "this takes about {count} job steps; past Slurm's MaxStepCount, which is usually {}, \
@@ -184,18 +130,6 @@ fn print_plan(steps: &[Step], request: &Request, here: &NodeInfo) -> Result<()> 
     Ok(())
 }
 
-/// A flag that Ctrl-C, a hang-up or a request to end sets.
-fn stop_on_signals() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
-        // A second signal does not wait. The agents still end their processes, since their stdin
-        // closes.
-        signal_hook::flag::register_conditional_shutdown(signal, INTERRUPTED.into(), stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    Ok(stop)
-}
-
 fn how_to_resume(path: &Path) -> String {
     format!(
         "`shakedown run --resume --output-dir {}` goes on",
@@ -206,7 +140,7 @@ fn how_to_resume(path: &Path) -> String {
 pub fn run(flags: &Flags) -> Result<ExitCode> {
     let environment = Environment::capture();
     let (request, path) = request::gather(flags, &environment)?;
-    let transport = transport(&request, &environment)?;
+    let transport = site::transport(&request.hosts, &environment)?;
     let config = Config::read(&request.config)?;
     for warning in &config.warnings {
         warn(warning);
@@ -221,20 +155,26 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
         ..site(
             flags,
             &request,
-            transport,
+            &transport,
             &vec![Some(&here); request.hosts.len()],
         )?
     };
     let steps = plan(&config, &assumed)?;
     if transport == Transport::Srun {
-        warn_of_many_steps(&steps);
+        let count = slurm_steps(&steps, request.hosts.len());
+        warn_of_many_steps(count);
+        if flags.dry_run {
+            print(format_args!(
+                "# up to {count} job steps, on nodes like this one\n"
+            ));
+        }
     }
     if flags.dry_run {
         print_plan(&steps, &request, &here)?;
         return Ok(ExitCode::SUCCESS);
     }
 
-    let stop = stop_on_signals()?;
+    let stop = site::stop_on_signals()?;
     let folder = if flags.resume {
         Folder::open(&path)?
     } else {
@@ -245,13 +185,13 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     }
     let mut fleet = Fleet::new(
         request.hosts.clone(),
-        transport,
+        transport.clone(),
         flags.max_parallel.into(),
         stop,
     )?;
-    fleet.survey(&programs(&steps), &flags.copy_to)?;
+    fleet.survey(&programs(&steps), &flags.nodes.copy_to)?;
     let infos: Vec<Option<&NodeInfo>> = fleet.infos.iter().map(Option::as_ref).collect();
-    let mut site = site(flags, &request, transport, &infos)?;
+    let mut site = site(flags, &request, &transport, &infos)?;
     rails::warn_of_unused(&request, &site.rails);
     let execution = Execution {
         hosts: &request.hosts,

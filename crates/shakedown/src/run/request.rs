@@ -9,35 +9,6 @@ use record::folder::{self, ConfigSource, OUTPUTS, Request};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-/// The hosts that the flags name, if they name any.
-fn named_hosts(flags: &Flags) -> Result<Option<Vec<Host>>> {
-    if let Some(list) = &flags.host_list {
-        return Ok(Some(hosts::from_list(list).context("--host-list")?));
-    }
-    if let Some(path) = &flags.host_file {
-        return Ok(Some(hosts::from_file(path)?));
-    }
-    Ok(None)
-}
-
-/// The nodes of the scheduler's job, or else this machine.
-fn default_hosts(environment: &Environment) -> Result<Vec<Host>> {
-    if let Some(hosts) = launch::slurm::allocation(environment)? {
-        return Ok(hosts);
-    }
-    match environment.host_file() {
-        Some(path) => Ok(hosts::from_file(&path)?),
-        None => Ok(vec![Host::local(hardware::machine::host_name())]),
-    }
-}
-
-fn read_topology(path: &Path) -> Result<String> {
-    let text = base::text::read(path)?;
-    // Only the text reaches the nodes, so it must stand alone.
-    getranks::topology::parse(&text).map_err(|error| error.in_file(path))?;
-    Ok(text)
-}
-
 /// A rank may know its node by another name than the list's, so a missing host is no refusal.
 fn warn_of_hosts_outside(topology: &Path, hosts: &[Host]) {
     let inputs = getranks::Inputs {
@@ -55,26 +26,18 @@ fn warn_of_hosts_outside(topology: &Path, hosts: &[Host]) {
 pub fn gather(flags: &Flags, environment: &Environment) -> Result<(Request, PathBuf)> {
     let name = flags.config_file.as_deref().unwrap_or("quick".as_ref());
     let config = suite::config::read_source(name, flags.config_override.clone())?;
-    let named = named_hosts(flags)?;
-    let topology = flags.topology.as_deref().map(read_topology).transpose()?;
+    let named = flags.nodes.named()?;
+    let topology = match &flags.topology {
+        Some(path) => Some(getranks::topology::portable_text(path)?),
+        None => None,
+    };
     if flags.resume {
         return resumed(flags, &config, named, topology);
     }
 
-    let mut hosts = match named {
-        Some(hosts) => hosts,
-        None => default_hosts(environment)?,
-    };
+    let hosts = flags.nodes.complete(named, environment)?;
     if let Some(path) = &flags.topology {
         warn_of_hosts_outside(path, &hosts);
-    }
-    for host in &mut hosts {
-        if host.user.is_none() {
-            host.user = flags.host_username.clone();
-        }
-        if host.key.is_none() {
-            host.key = flags.private_key.clone();
-        }
     }
     let path = flags.output_dir.clone().unwrap_or_else(folder::fresh_path);
     let mut request = Request::new(config, hosts, topology);

@@ -8,6 +8,7 @@ mod census;
 mod monitor;
 mod order;
 mod processes;
+pub mod relay;
 
 use anyhow::{Context, Result};
 use monitor::Monitor;

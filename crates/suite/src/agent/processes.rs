@@ -161,9 +161,7 @@ fn command(order: &Order, process: &Process, inputs: &Path, outputs: &Path) -> R
         shell.args(["-c", &format!("{} \"$@\"", process.prefix), "prefix"]);
         shell
     };
-    if process.leaves_step {
-        launch::slurm::leave_step(&mut command);
-    }
+    launch::slurm::prepare(&mut command, process.step);
     for (name, value) in &order.environment {
         command.env(name, with_own_path(name, value));
     }

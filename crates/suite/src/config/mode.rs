@@ -71,7 +71,7 @@ pub struct Mode {
     pub processes: Processes,
     /// With fewer than so many, it is skipped. This is the key `min_proc_num`.
     pub fewest_processes: usize,
-    /// Shell text before each local process.
+    /// Shell text before each local process or rank.
     pub prefix: String,
     /// Whether local processes run together.
     pub parallel: bool,
@@ -159,7 +159,8 @@ impl Launch {
     /// Whether one of a mode's keys has any effect with it.
     fn uses(self, key: &str) -> bool {
         match key {
-            "prefix" | "parallel" => self == Self::Local,
+            "prefix" => self != Self::Torch,
+            "parallel" => self == Self::Local,
             "node_num" => self != Self::Local,
             "mca" | "pattern" => self == Self::Mpi,
             _ => true,

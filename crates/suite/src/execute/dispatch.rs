@@ -6,6 +6,7 @@ use super::outcome::Job;
 use crate::agent::{Ended, Order, Reply};
 use crate::fleet::{self, Pulse};
 use crate::plan::{Style, Task};
+use launch::StepUse;
 use std::sync::OnceLock;
 
 /// An order that was sent, and what came of it.
@@ -93,7 +94,12 @@ impl Execution<'_> {
             }
             watch.is_over() || overdue.get().is_some()
         };
-        let reply = self.fleet.send(node, &order, &is_cancelled);
+        let mut processes = order.processes.iter();
+        let reply = if processes.any(|process| process.step == StepUse::StartsAnother) {
+            self.fleet.send_apart(node, &order, &is_cancelled)
+        } else {
+            self.fleet.send(node, &order, &is_cancelled)
+        };
         // The other tasks would wait in vain for one that is gone or frozen.
         let is_gone = match &reply {
             Ok(reply) => reply.ended.iter().any(|ended| ended.stuck.is_some()),

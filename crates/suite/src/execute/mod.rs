@@ -3,6 +3,7 @@
 mod dispatch;
 mod inquest;
 mod job;
+mod narrowing;
 mod outcome;
 mod placement;
 mod rails;
@@ -19,6 +20,7 @@ use base::hostlist;
 use base::hosts::Host;
 use itertools::Itertools;
 use outcome::Job;
+pub use rails::trial_steps;
 use record::folder::{Aliases, Entry, Folder, JobKey, Outcome, Status};
 use std::collections::HashSet;
 use stragglers::Pace;
@@ -127,6 +129,7 @@ impl Execution<'_> {
             if self.fleet.is_stopping() {
                 break;
             }
+            self.fleet.renew_steps();
             let round: Round = step.round(index);
             progress.start_round(index + 1, step.rounds(), round.jobs.len());
             let pace = Pace::new(round.jobs.len());

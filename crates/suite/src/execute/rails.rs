@@ -2,6 +2,7 @@
 //! hang its whole job, so each rail is tried before any benchmark runs.
 
 use super::Execution;
+use super::narrowing::batches;
 use super::outcome::Job;
 use crate::plan::{Rails, Step, Style};
 use base::rails::IS_DOWN;
@@ -11,18 +12,19 @@ use record::{Part, Suspect};
 
 /// The most nodes of one trial job, so that a dead adapter puts only so many in doubt.
 const BATCH_NODES: usize = 64;
+/// Under Slurm each trial job takes a step, so a rail has only so many.
+const MOST_BATCHES_UNDER_SLURM: usize = 2;
 /// The most nodes that are tried from one rail to the others.
 const CROSSING_NODES: usize = 8;
 const CROSSING_TRIES: usize = 2;
 const IS_SILENT: &str = "its link is up, and no MPI job gets through it";
 
-/// Some nodes in batches of like size.
-fn batches(nodes: &[usize]) -> Vec<&[usize]> {
-    let count = nodes.len().div_ceil(BATCH_NODES);
-    let edge = |batch: usize| batch * nodes.len() / count;
-    (0..count)
-        .map(|batch| &nodes[edge(batch)..edge(batch + 1)])
-        .collect()
+/// The most Slurm steps that it takes to try a plan's rails, if they are healthy.
+pub fn trial_steps(steps: &[Step]) -> usize {
+    match steps.iter().find(|step| step.is_steered()) {
+        Some(step) => step.rails().all.len() * (MOST_BATCHES_UNDER_SLURM + CROSSING_TRIES),
+        None => 0,
+    }
 }
 
 impl Execution<'_> {
@@ -78,7 +80,11 @@ impl Execution<'_> {
             .enumerate()
             .filter(|(_, live)| live.len() > 1)
         {
-            jobs.extend(batches(live).into_iter().map(|batch| (rail, batch)));
+            let mut count = live.len().div_ceil(BATCH_NODES);
+            if self.fleet.has_few_steps() {
+                count = count.min(MOST_BATCHES_UNDER_SLURM);
+            }
+            jobs.extend(batches(live, count).into_iter().map(|batch| (rail, batch)));
         }
         let works = self.fleet.each(jobs.len(), |index| {
             let (rail, batch) = jobs[index];

@@ -63,6 +63,9 @@ impl Execution<'_> {
         let mut number = 0;
         let last = loop {
             number += 1;
+            if job.step.is_ordered_by_scheduler(job.round, nodes.len()) {
+                self.fleet.put_schedulers_first(&mut nodes);
+            }
             let silent_before = self.fleet.silent_adapters().len();
             let attempt = self.attempt(job, &nodes);
             let has_lost_an_adapter = || self.fleet.silent_adapters().len() > silent_before;

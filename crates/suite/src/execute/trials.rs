@@ -2,6 +2,7 @@
 //! cannot work with.
 
 use super::Execution;
+use super::narrowing::narrow;
 use crate::agent::Order;
 use crate::fleet;
 use crate::plan::Step;
@@ -60,7 +61,12 @@ impl Execution<'_> {
             }
         }
 
+        let mut doubtful = doubtful.to_vec();
+        let mut good = good.to_vec();
+        narrow(&mut doubtful, &mut good, try_all);
+
         // Each node is tried with both its neighbours in a ring. Two nodes are tried alone.
+        let count = doubtful.len();
         let mut groups = Vec::new();
         for (index, &node) in doubtful.iter().enumerate() {
             groups.push(match count {
@@ -71,12 +77,12 @@ impl Execution<'_> {
         let working = groups.iter().zip(try_all(&groups));
         let working = working.filter(|(_, works)| *works);
         let cleared = working.flat_map(|(group, _)| group);
-        let good: Vec<usize> = cleared.chain(good).copied().unique().collect();
+        let good: Vec<usize> = cleared.chain(&good).copied().unique().collect();
         if good.is_empty() || self.fleet.is_stopping() {
             return None;
         }
         let is_good: HashSet<&usize> = good.iter().collect();
-        let mut bad = doubtful.to_vec();
+        let mut bad = doubtful;
         bad.retain(|node| !is_good.contains(node));
 
         // A good node between two bad ones has yet to meet a good one.

@@ -1,6 +1,8 @@
 //! The run's nodes: what each has, whether it can be reached, and where Shakedown's programs are on
 //! it.
 
+mod shared_step;
+mod steps;
 mod survey;
 mod transport;
 mod variables;
@@ -12,12 +14,15 @@ use base::hosts::Host;
 use launch::{Transport, quote};
 use record::NodeInfo;
 use rustix::process::{Resource, getrlimit, setrlimit};
+use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, RwLock};
 use std::time::{Duration, Instant};
+pub use steps::steps_to_reach;
+use transport::NoReply;
 pub use transport::Pulse;
 pub use variables::{environment, inherited};
 
@@ -33,6 +38,10 @@ const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(8);
 pub struct Fleet {
     hosts: Vec<Host>,
     transport: Transport,
+    /// Under Slurm, the nodes that share a step.
+    groups: RwLock<Vec<steps::Group>>,
+    /// Each node's place in a step of them all, once a job has needed that.
+    places: Mutex<HashMap<String, usize>>,
     /// The most jobs that run at once.
     pub bound: usize,
     /// A signal sets this, and so does a failure that ends the run.
@@ -82,6 +91,8 @@ impl Fleet {
             silent: Mutex::default(),
             hosts,
             transport,
+            groups: RwLock::default(),
+            places: Mutex::default(),
             bound,
             stop,
             programs: agent::programs_folder()?,
@@ -160,18 +171,52 @@ impl Fleet {
     }
 
     fn shell(&self, node: usize, text: &str) -> Command {
-        launch::shell(&self.hosts[node], self.transport, text)
+        launch::shell(&self.hosts[node], &self.transport, text)
     }
 
-    /// A command that starts an agent on a node, if these programs are beside it.
-    fn agent(&self, node: usize, programs: &[&str]) -> Command {
+    /// Whether each MPI job uses up some of a limited number of steps.
+    pub(crate) fn has_few_steps(&self) -> bool {
+        self.transport == Transport::Srun
+    }
+
+    /// Shell text that runs one of `shakedown`'s commands, if these programs are beside it.
+    fn if_installed(&self, programs: &[&str], before: &str, command: &str) -> String {
         let path = |name: &str| quote(&self.programs.join(name).to_string_lossy());
         let mut script = String::new();
         for name in programs {
             script += &format!("test -x {} && ", path(name));
         }
-        script += &format!("exec {} agent", path("shakedown"));
-        self.shell(node, &script)
+        script + &format!("{before} {} {command}", path("shakedown"))
+    }
+
+    /// Gives an order to an agent of a connection or a step of its own.
+    fn exchange_apart(
+        &self,
+        node: usize,
+        order: &Order,
+        programs: &[&str],
+        is_cancelled: &dyn Fn(Pulse) -> bool,
+    ) -> Result<Reply, NoReply> {
+        let agent = self.shell(node, &self.if_installed(programs, "exec", "agent"));
+        let is_cancelled = |pulse| self.is_stopping() || is_cancelled(pulse);
+        transport::exchange(agent, order, &is_cancelled)
+    }
+
+    /// The same, but through the node's relay if it has one.
+    fn exchange(
+        &self,
+        node: usize,
+        order: &Order,
+        programs: &[&str],
+        is_cancelled: &dyn Fn(Pulse) -> bool,
+    ) -> Result<Reply, NoReply> {
+        let is_cancelled = |pulse| self.is_stopping() || is_cancelled(pulse);
+        if let Some(step) = self.step_of(node)
+            && let Some(outcome) = step.exchange(&self.hosts[node].name, order, &is_cancelled)
+        {
+            return outcome;
+        }
+        self.exchange_apart(node, order, programs, &is_cancelled)
     }
 
     /// Carries out an order on a node. The error says why there was no reply.
@@ -181,8 +226,18 @@ impl Fleet {
         order: &Order,
         is_cancelled: &dyn Fn(Pulse) -> bool,
     ) -> Result<Reply, String> {
-        let is_cancelled = |pulse| self.is_stopping() || is_cancelled(pulse);
-        transport::exchange(self.agent(node, &[]), order, &is_cancelled)
+        self.exchange(node, order, &[], is_cancelled)
+            .map_err(|no_reply| no_reply.reason)
+    }
+
+    /// The same for an order whose files may be large, and which no other node needs to read.
+    pub fn send_apart(
+        &self,
+        node: usize,
+        order: &Order,
+        is_cancelled: &dyn Fn(Pulse) -> bool,
+    ) -> Result<Reply, String> {
+        self.exchange_apart(node, order, &[], is_cancelled)
             .map_err(|no_reply| no_reply.reason)
     }
 
@@ -214,6 +269,10 @@ impl Fleet {
         }
     }
 
+    fn remove_copy(&self) -> String {
+        format!("rm -rf {}", quote(&self.programs.to_string_lossy()))
+    }
+
     /// Ends all of the run's processes on a lost node, if it is back, and removes the programs.
     fn clean_up(&self, node: usize) {
         let mut script = String::new();
@@ -224,18 +283,37 @@ impl Fleet {
             script += &format!("echo {order} | {agent} agent; ");
         }
         if self.is_copy {
-            script += &format!("rm -rf {}", quote(&self.programs.to_string_lossy()));
+            script += &self.remove_copy();
         }
         if !script.is_empty() {
-            let mut command = self.shell(node, &script);
-            command.stdin(Stdio::null());
-            let _ = transport::run(command, |waited| waited > CLEAN_UP_TIMEOUT);
+            run_briefly(self.shell(node, &script));
         }
     }
 }
 
+fn run_briefly(mut command: Command) {
+    command.stdin(Stdio::null());
+    let _ = transport::run(command, |waited| waited > CLEAN_UP_TIMEOUT);
+}
+
 impl Drop for Fleet {
     fn drop(&mut self) {
-        self.each(self.hosts.len(), |node| self.clean_up(node));
+        let mut groups = self.end_steps(|_| true);
+        let mut is_alone = vec![true; self.hosts.len()];
+        for nodes in &mut groups {
+            nodes.retain(|&node| self.lost(node).is_none());
+            for &node in &*nodes {
+                is_alone[node] = false;
+            }
+        }
+        self.each(self.hosts.len(), |node| {
+            if is_alone[node] {
+                self.clean_up(node);
+            }
+        });
+        groups.retain(|nodes| self.is_copy && !nodes.is_empty());
+        self.each(groups.len(), |index| {
+            run_briefly(self.step_on(&groups[index], &self.remove_copy()));
+        });
     }
 }

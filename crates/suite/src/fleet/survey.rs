@@ -4,11 +4,11 @@ use super::transport::{self, NoReply};
 use super::{Fleet, environment, inherited};
 use crate::agent::{Order, Reply};
 use anyhow::{Context, Result, ensure};
-use launch::{Process, Word, quote};
+use launch::{Process, Word, builds, quote};
 use record::NodeInfo;
 use record::folder::NODE_INFO;
 use std::io::Seek;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use tempfile::NamedTempFile;
@@ -79,8 +79,17 @@ impl Fleet {
     }
 
     fn ask_all(&self, programs: &[&str]) -> Vec<Answer> {
+        self.start_steps(programs);
         let order = info_order(&[]);
-        self.each(self.hosts.len(), |node| self.ask(node, &order, programs))
+        self.each(self.hosts.len(), |node| {
+            if self.lacks_relay(node) {
+                return Err(NoReply {
+                    was_reached: true,
+                    reason: format!("the programs do not start from {}", self.programs.display()),
+                });
+            }
+            self.ask(node, &order, programs)
+        })
     }
 
     /// What a node says of itself now, with its GPUs under load. A lost one says nothing.
@@ -103,9 +112,8 @@ impl Fleet {
             token: self.token(),
             ..order.clone()
         };
-        let agent = self.agent(node, programs);
         let asked = record::health::clock();
-        let reply = transport::exchange(agent, &order, &|_| self.is_stopping())?;
+        let reply = self.exchange(node, &order, programs, &|_| false)?;
         let answered = record::health::clock();
         if reply.ended.iter().any(|ended| ended.timed_out) {
             let reason = format!("`shakedown node info` hung there for {SURVEY_SECONDS} s");
@@ -129,9 +137,18 @@ impl Fleet {
             "shakedown: a node lacks this build, so it is copied to {} on each",
             self.programs.display()
         );
+        let folder = quote(&self.programs.to_string_lossy());
+        let script =
+            format!("(mkdir -m 700 {folder} || test -O {folder}) && tar -C {folder} -xf -");
+        // Where this fails on one node of a step, the next survey shows which.
+        let groups = self.groups();
+        self.each(groups.len(), |index| {
+            let _ = self.unpack(self.step_on(&groups[index].nodes, &script), &archive);
+        });
         self.each(self.hosts.len(), |node| {
             if self.lost(node).is_none()
-                && let Err(cause) = self.unpack(node, &archive)
+                && self.step_of(node).is_none()
+                && let Err(cause) = self.unpack(self.shell(node, &script), &archive)
             {
                 self.lose(node, format!("cannot copy the programs: {cause}"));
             }
@@ -141,24 +158,28 @@ impl Fleet {
 
     fn pack(&self, programs: &[&str]) -> Result<NamedTempFile> {
         let archive = NamedTempFile::new()?;
+        let mut files: Vec<PathBuf> = programs.iter().map(PathBuf::from).collect();
+        for family in builds::FAMILIES {
+            let folder = Path::new(builds::FOLDER).join(family.name);
+            for name in programs.iter().chain(family.libraries) {
+                files.push(folder.join(name));
+            }
+        }
+        files.retain(|file| self.programs.join(file).exists());
         let status = Command::new("tar")
             .arg("-C")
             .arg(&self.programs)
             .arg("-chf")
             .arg(archive.path())
             .arg("shakedown")
-            .args(programs)
+            .args(files)
             .status()
             .context("cannot start tar")?;
         ensure!(status.success(), "cannot pack the programs for the nodes");
         Ok(archive)
     }
 
-    fn unpack(&self, node: usize, archive: &NamedTempFile) -> Result<()> {
-        let folder = quote(&self.programs.to_string_lossy());
-        let script =
-            format!("(mkdir -m 700 {folder} || test -O {folder}) && tar -C {folder} -xf -");
-        let mut command = self.shell(node, &script);
+    fn unpack(&self, mut command: Command, archive: &NamedTempFile) -> Result<()> {
         // The command shares the file's position, which shows whether the copy is moving.
         let mut file = archive.reopen()?;
         command.stdin(file.try_clone()?);

@@ -12,7 +12,7 @@ use std::time::Duration;
 /// A node that gives no sign of life for this long is lost.
 pub const SILENCE: Duration = Duration::from_secs(50);
 /// How long an agent may take to reply and exit after the driver hangs up.
-const HANG_UP_TIMEOUT: Duration = Duration::from_secs(10);
+pub const HANG_UP_TIMEOUT: Duration = Duration::from_secs(10);
 /// Time is counted in such waits, and not by the clock, so that a driver that was paused takes
 /// nobody for silent.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -42,10 +42,26 @@ struct OpenStdin {
 }
 
 /// What the driver heard from an agent.
-struct Heard {
+pub struct Heard {
     reply: Option<Reply>,
     /// Whether the connection was still open when the driver gave up.
     timed_out: bool,
+    /// The last line that was no heartbeat.
+    last_line: Option<String>,
+}
+
+impl Heard {
+    pub fn outcome(self) -> Result<Reply, NoReply> {
+        let reason = match self.last_line {
+            _ if self.timed_out => "it stopped answering".to_owned(),
+            Some(line) => line,
+            None => "the connection ended".to_owned(),
+        };
+        self.reply.ok_or(NoReply {
+            was_reached: !self.timed_out,
+            reason,
+        })
+    }
 }
 
 /// Gives an order to the agent that the command starts, and waits for the reply. It hangs up once
@@ -69,22 +85,15 @@ pub fn exchange(
 
     let stdin = send_order(child.stdin.take().expect("stdin is a pipe"), order);
     let lines = read_lines(child.stdout.take().expect("stdout is a pipe"));
-    let heard = listen(&lines, stdin, is_cancelled);
+    let mut heard = listen(&lines, stdin, is_cancelled);
     let status = wait(&mut child, |waited| {
         heard.timed_out || waited > HANG_UP_TIMEOUT
     });
-    if let Some(reply) = heard.reply {
-        return Ok(reply);
-    }
-    let reason = if heard.timed_out {
-        "it stopped answering".to_owned()
-    } else {
-        last_line(stderr).unwrap_or("the connection ended".to_owned())
-    };
+    heard.last_line = last_line(stderr);
     let code = status.and_then(|status| status.code());
-    Err(NoReply {
+    heard.outcome().map_err(|no_reply| NoReply {
         was_reached: code.is_some_and(|code| code != launch::ssh::UNREACHED),
-        reason,
+        ..no_reply
     })
 }
 
@@ -104,7 +113,7 @@ pub fn run(mut command: Command, gives_up: impl FnMut(Duration) -> bool) -> Resu
 }
 
 /// Waits for a child that leads a process group. On giving up, it kills the group.
-fn wait(child: &mut Child, mut gives_up: impl FnMut(Duration) -> bool) -> Option<ExitStatus> {
+pub fn wait(child: &mut Child, mut gives_up: impl FnMut(Duration) -> bool) -> Option<ExitStatus> {
     let mut waited = Duration::ZERO;
     loop {
         if let Some(status) = child.try_wait().ok()? {
@@ -151,10 +160,10 @@ fn read_lines(stdout: ChildStdout) -> Receiver<Vec<u8>> {
 }
 
 /// Reads until the agent's output ends or falls silent. Hangs up after the reply, or once the order
-/// is cancelled.
-fn listen(
+/// is cancelled, by dropping `stdin`.
+pub fn listen<T>(
     lines: &Receiver<Vec<u8>>,
-    stdin: OpenStdin,
+    stdin: T,
     is_cancelled: &dyn Fn(Pulse) -> bool,
 ) -> Heard {
     let mut stdin = Some(stdin);
@@ -163,6 +172,7 @@ fn listen(
     let mut heard = Heard {
         reply: None,
         timed_out: false,
+        last_line: None,
     };
     loop {
         match lines.recv_timeout(POLL_INTERVAL) {
@@ -170,7 +180,11 @@ fn listen(
                 if heard.reply.is_none() {
                     heard.reply = parse(&line, REPLY);
                 }
-                pulse.beat = parse(&line, BEAT).unwrap_or(pulse.beat);
+                if let Some(beat) = parse(&line, BEAT) {
+                    pulse.beat = beat;
+                } else if heard.reply.is_none() && !line.is_empty() {
+                    heard.last_line = Some(format!("{:.300}", String::from_utf8_lossy(&line)));
+                }
                 if stdin.is_some() {
                     deadline = pulse.waited + SILENCE;
                 }

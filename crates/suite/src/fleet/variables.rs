@@ -13,6 +13,19 @@ const INHERITED: [&str; 6] = [
     "ROCM_PATH",
 ];
 
+/// So do those that start like this, with which an MPI finds its own files and plugins.
+const INHERITED_PREFIXES: [&str; 9] = [
+    "OPAL_",
+    "PMIX_MCA_",
+    "PMIX_INSTALL_PREFIX",
+    "PRTE_PREFIX",
+    "HYDRA_",
+    "HPCX_",
+    "SHARP_",
+    "CRAY_ACCEL_TARGET",
+    "PE_MPICH_GTL_",
+];
+
 /// Whether a setting says something of this node or process, and so would be wrong on another.
 fn is_local(name: &str) -> bool {
     name.ends_with("_VISIBLE_DEVICES")
@@ -27,7 +40,9 @@ pub fn inherited() -> Vec<String> {
         let Some(name) = name.to_str() else {
             continue;
         };
-        if INHERITED.contains(&name) || (record::is_setting(name) && !is_local(name)) {
+        let has_prefix = |prefix: &&str| name.starts_with(prefix);
+        let is_listed = INHERITED.contains(&name) || INHERITED_PREFIXES.iter().any(has_prefix);
+        if is_listed || (record::is_tuning(name) && !is_local(name)) {
             names.push(name.to_owned());
         }
     }

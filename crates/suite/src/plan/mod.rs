@@ -22,7 +22,7 @@ use launch::MpiStart;
 pub use rails::{Rails, SilentAdapters};
 use record::NodeInfo;
 use std::ops::{Range, RangeInclusive};
-pub use tasks::{PlannedProcess, Task};
+pub use tasks::{PlannedProcess, Task, fill};
 
 /// What a plan needs to know beyond the config.
 #[derive(Clone, Debug, Default)]

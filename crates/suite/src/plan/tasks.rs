@@ -1,6 +1,6 @@
 //! The processes of one job.
 
-use super::{Round, SilentAdapters, Step, Style};
+use super::{Groups, Round, SilentAdapters, Step, Style};
 use crate::config::Processes;
 use base::hosts::Host;
 use base::rails::Choice;
@@ -8,7 +8,7 @@ use declare::Teamwork;
 use itertools::Itertools;
 use launch::steering::ADAPTER_VARIABLE;
 use launch::task::TOKEN_VARIABLE;
-use launch::{MpiJob, Process, Word};
+use launch::{MpiJob, Process, StepUse, Word};
 use record::superbench::PairLabel;
 use regex_lite::{Captures, Regex};
 use std::collections::BTreeMap;
@@ -40,7 +40,7 @@ pub struct PlannedProcess {
 }
 
 /// Fills in a prefix or a variable's value as Python's `format` would. Other braces stay.
-fn fill(text: &str, rank: usize, ranks: usize) -> String {
+pub fn fill(text: &str, rank: usize, ranks: usize) -> String {
     static FIELDS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\{\{|\}\}|\{proc_rank\}|\{proc_num\}").expect("the pattern is valid")
     });
@@ -65,17 +65,24 @@ impl Step<'_> {
         names
     }
 
-    /// About how many commands the whole step sends. An MPI job's launcher is one of them.
-    pub fn tasks_in_all(&self) -> usize {
-        if self.skip.is_some() || self.rounds() == 0 {
+    /// The job steps that its MPI jobs take under Slurm: one for the ranks, and one for the agent
+    /// that starts them.
+    pub fn slurm_steps(&self) -> usize {
+        if self.skip.is_some() || self.style != Style::Mpi || self.rounds() == 0 {
             return 0;
         }
-        let jobs = self.round(0).jobs;
-        let in_a_round = match self.style {
-            Style::Mpi => 2 * jobs.len(),
-            _ => jobs.iter().map(Vec::len).sum(),
-        };
-        self.rounds() * in_a_round
+        let round = self.round(0);
+        let task = self.launcher_task(&round.jobs[0], round.processes.len(), None);
+        match task.processes[0].process.step {
+            StepUse::StartsAnother => 2 * self.rounds() * round.jobs.len(),
+            StepUse::Stays | StepUse::Ignores => 0,
+        }
+    }
+
+    /// Whether the scheduler, and not the plan, orders the nodes of such a job.
+    pub fn is_ordered_by_scheduler(&self, round: &Round, nodes: usize) -> bool {
+        let start = &self.site.mpi_start;
+        start.orders_nodes(nodes, round.processes.len())
     }
 
     /// The tasks of a round's job, on these of its nodes.
@@ -190,6 +197,7 @@ impl Step<'_> {
             hosts: self.hosts_of(nodes),
             ranks_per_node,
             binds_to_cores: !binds_itself && program.is_some_and(|program| !program.threaded),
+            is_node_by_node: matches!(self.groups, Groups::Batches(1) | Groups::Alone(_)),
             mca: &self.mode.mca,
             forwarded,
         };
@@ -201,6 +209,13 @@ impl Step<'_> {
             if let Some(choice) = choice {
                 process.arg(format!("--adapters={choice}"));
             }
+            process.arg("--");
+        }
+        if !self.mode.prefix.is_empty() {
+            process.words.push(Word::Program("shakedown".to_owned()));
+            process.arg("prefix");
+            process.arg(format!("--ranks={ranks_per_node}"));
+            process.arg(format!("--text={}", self.mode.prefix));
             process.arg("--");
         }
         Task {

@@ -145,16 +145,23 @@ fn matrix(
     if memories.is_empty() {
         run.skip(test, "the kernel shows no NUMA nodes");
     }
+    let binds = memories.len() > 1 && hardware::may_bind_memory();
     for mut node in sysfs.numa_nodes() {
         node.cpus.retain(|cpu| allowed.contains(cpu));
         if node.cpus.is_empty() {
             continue;
         }
         for &memory in &memories {
-            // With one node there is no choice, and a container may forbid making one.
-            let numa_nodes: &[usize] = if memories.len() > 1 { &[memory] } else { &[] };
+            let name = format!("mem_{test}_numa_{}_{memory}", node.id);
+            // Left to itself, the kernel gives a thread the memory of its own node.
+            let numa_nodes: &[usize] = if binds { &[memory] } else { &[] };
+            if !binds && memories.len() > 1 && memory != node.id {
+                let reason = "binding memory is not allowed; give the container CAP_SYS_NICE";
+                run.skip(&name, reason);
+                continue;
+            }
             let cell = Cell {
-                name: format!("mem_{test}_numa_{}_{memory}", node.id),
+                name,
                 cpus: &node.cpus,
                 pages: Pages {
                     numa_nodes,
