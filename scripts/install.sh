@@ -17,7 +17,12 @@ mkdir -p -- "$prefix" && prefix=$(realpath -- "$prefix")
 built=$(cd "$ROOT" && realpath "${SHAKEDOWN_BIN:-${CARGO_TARGET_DIR:-target}/release}")
 share=$prefix/share
 
-for program in "${PROGRAMS[@]}" getranks sparkler-plan; do install -D --strip "$built/$program" "$prefix/bin/$program"; done
+if [[ -d $built/builds ]]; then
+    mkdir -p "$prefix/bin"
+    cp -a --remove-destination "$built/." "$prefix/bin"
+else
+    for program in "${PROGRAMS[@]}" getranks sparkler-plan; do install -D --strip "$built/$program" "$prefix/bin/$program"; done
+fi
 for name in exec.cpu exec.gpu; do ln -sfn sparkler "$prefix/bin/$name"; done
 for place in bash:bash-completion/completions/shakedown zsh:zsh/site-functions/_shakedown fish:fish/vendor_completions.d/shakedown.fish; do
     "$built/shakedown" completions "${place%%:*}" | install -D -m 644 /dev/stdin "$share/${place#*:}"
