@@ -84,6 +84,7 @@ fn each_launchers_forms_name_each_host_once() {
     for (text, expected) in [
         ("a.hall:8:ib0\na.hall\n\nc[1-2] # spare", "a.hall c1 c2"),
         ("a slots = 4 max-slots=8\nb slots= 2", "a b"),
+        ("a slots=4\rb slots=4\r", "a b"),
         ("a\nb\n^b\nc // spare\n/* d\ne */ f", "a c f"),
         ("a 4\nb\t4\nc*4", "a b c"),
         ("rank 0=a slot=1:0\nrank 1=b slot=0", "a b"),

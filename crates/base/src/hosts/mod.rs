@@ -119,6 +119,8 @@ pub fn parse(text: &str) -> Result<Vec<Host>> {
 }
 
 fn inventory_in(text: &str, path: &Path) -> Result<Inventory> {
+    // As in Ansible, a carriage return alone ends a line too.
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
     if let Some(kind) = lookalike::guess(text) {
         let advice = match kind.to_hosts {
             Some(command) => format!("`{command}` gives one"),
