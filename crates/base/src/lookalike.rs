@@ -152,6 +152,18 @@ const KINDS: &[Kind] = &[
         is_topology: false,
         pattern: r#"\A\s*([^\n,]*,)*"?(host|node)?[ _]?(name|host|node)"?,|\A\s*[^\n,]+,"?(host|node)?[ _]?(name|host|node)"?$"#,
     },
+    Kind {
+        name: "a column with a heading",
+        to_hosts: Some("tail -n +2 FILE"),
+        is_topology: false,
+        pattern: r#"\A\s*"?((host|node)?[ _]?names?|hosts|nodes)"?[ \t]*$"#,
+    },
+    Kind {
+        name: "a table of nodes with their states or addresses",
+        to_hosts: Some("cut -d, -f1 FILE"),
+        is_topology: false,
+        pattern: r"\A\s*([a-z][\w.-]*, ?([a-z]+[*~#]?|\d+(\.\d+){3})(,.*)?\n\s*){2}",
+    },
 ];
 
 /// The kind of file that a text starts like, if it is one of those.

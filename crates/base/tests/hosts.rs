@@ -166,6 +166,9 @@ fn another_kind_of_file_is_named_and_gives_no_host() {
         ("Host n1\n  HostName n1.hall", "ssh's config"),
         ("hostname,rack\nn1,r1", "a table with a heading"),
         ("rack,Node Name\nr1,n1", "a table with a heading"),
+        ("Hostname\nn1\nn2", "a column with a heading"),
+        ("n1,idle\nn2,alloc", "cut -d, -f1"),
+        ("n1,10.0.0.1\nn2,10.0.0.2", "cut -d, -f1"),
         ("<?xml version=\"1.0\"?>", "XML"),
         ("PK\u{3}\u{4}", "binary data"),
     ] {

@@ -75,15 +75,22 @@ impl Instance {
     }
 }
 
+/// `flux run` in its two parts. When it is killed, it leaves its job in the queue.
+const RUN_OR_CANCEL: &str =
+    r#"id=$(flux submit "$@") || exit; trap 'flux cancel $id' TERM; flux job attach $id & wait $!"#;
+
 /// Adds the words of `flux run` to a process. It passes the whole environment on by itself.
 pub(crate) fn start(job: &MpiJob, process: &mut Process) {
     let names = hostlist::fold(job.hosts.iter().map(|host| &host.name));
-    process.args(["flux", "run", "--cwd=/"]);
+    process.args(["sh", "-c", RUN_OR_CANCEL, "flux-run", "--cwd=/"]);
     process.arg(format!("--nodes={}", job.hosts.len()));
     process.arg(format!("--ntasks={}", job.ranks()));
     process.arg(format!("--requires=host:{names}"));
     if job.binds_to_cores {
         process.args(["--cores-per-task=1", "--setopt=cpu-affinity=per-task"]);
+    } else if job.is_trial {
+        // Several trials run at once on a node, and one that waited in the queue would time out.
+        process.args(["--cores-per-task=1", "--setopt=cpu-affinity=off"]);
     } else {
         process.args(["--exclusive", "--setopt=cpu-affinity=off"]);
     }

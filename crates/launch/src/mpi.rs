@@ -95,6 +95,8 @@ pub struct MpiJob<'a> {
     pub binds_to_cores: bool,
     /// Whether each node has such a job of its own.
     pub is_node_by_node: bool,
+    /// Whether it only shows that the nodes work, and measures nothing.
+    pub is_trial: bool,
     /// Open MPI's settings.
     pub mca: &'a BTreeMap<String, String>,
     /// The variables that every rank must get, beside the process's own.

@@ -99,10 +99,31 @@ pub fn prepare(command: &mut Command, step: StepUse) {
         leave_step(command);
     }
     if step == StepUse::Ignores
+        && std::env::var_os("SHAKEDOWN_HOST").is_none()
         && let Some(name) = std::env::var_os(NODE_NAME)
     {
         command.env("SHAKEDOWN_HOST", name);
     }
+}
+
+/// The settings with which a site's module, or Slurm itself, makes an MPI start through Slurm. A
+/// job within one node, which no srun starts, fails with them.
+pub const THROUGH_SLURM: [&str; 9] = [
+    "I_MPI_PMI_LIBRARY",
+    "I_MPI_PMI",
+    "I_MPI_HYDRA_BOOTSTRAP",
+    "I_MPI_HYDRA_BOOTSTRAP_EXEC",
+    "I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS",
+    "HYDRA_BOOTSTRAP",
+    "HYDRA_LAUNCHER",
+    "HYDRA_LAUNCHER_EXEC",
+    "HYDRA_LAUNCHER_EXTRA_ARGS",
+];
+
+/// Whether a variable makes Hydra reach other nodes by srun, which is wrong for those outside the
+/// job.
+pub fn sends_hydra_to_srun(name: &str, value: &str) -> bool {
+    name.contains("HYDRA_") && ["slurm", "--external-launcher"].contains(&value)
 }
 
 /// Keeps a step's variables, or the shape that sbatch asked for, from limiting an srun.

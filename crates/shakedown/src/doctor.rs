@@ -55,7 +55,14 @@ impl Findings {
 fn by_text<'a>(pairs: impl Iterator<Item = (String, &'a str)>) -> Vec<(String, String)> {
     let mut groups = Vec::from_iter(pairs.into_group_map());
     groups.sort_by_key(|(text, nodes)| (std::cmp::Reverse(nodes.len()), text.clone()));
-    groups.truncate(MAX_GROUPS);
+    if groups.len() > MAX_GROUPS {
+        let rest = groups.split_off(MAX_GROUPS - 1);
+        let text = format!("{} (or one of {} others)", rest[0].0, rest.len() - 1);
+        groups.push((
+            text,
+            rest.into_iter().flat_map(|(_, nodes)| nodes).collect(),
+        ));
+    }
     let folded = |(text, nodes)| (text, hostlist::brief(nodes));
     groups.into_iter().map(folded).collect()
 }

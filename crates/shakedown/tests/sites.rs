@@ -94,29 +94,34 @@ fn an_inventorys_settings_reach_ssh() {
 
 #[test]
 fn a_flux_instance_gives_the_nodes_and_starts_their_ranks() {
-    let dir = WorkDir::new(&format!(
-        "{TWO_RANKS}\ntcp-connectivity: {{parameters: {{port: 1, count: 1}}}}"
-    ));
+    let dir = WorkDir::new(
+        "pingpong: {modes: [{name: mpi, proc_num: 2}], timeout: 1}
+         tcp-connectivity: {parameters: {port: 1, count: 1}}",
+    );
     let flux = r#"#!/bin/bash
         echo "${*:1:9}" >>LOG
         case $1 in
-            getattr) echo 'f[1-3]' ;;
-            exec) exec "${@:5}" ;;
-            *) exit 1 ;;
+            getattr) echo 'f[1-4]' ;;
+            exec) [[ $4 != --rank=3 ]] || exit 68; exec "${@:5}" ;;
+            submit) echo job7 ;;
+            job) sleep 60 ;;
         esac"#;
     let log = dir.path("log").display().to_string();
     dir.write("bin/flux", &flux.replace("LOG", &log));
     let mut command = dir.command("run -c config.yaml --output-dir out");
-    dir.finish(command.env("FLUX_URI", "local:///instance"));
+    let outcome = dir.finish(command.env("FLUX_URI", "local:///instance"));
+    // f4 is down, which is no reason to copy the programs.
+    assert!(!outcome.stderr.contains("copied"), "{outcome:?}");
     let summary = dir.summary();
-    assert_eq!(summary.len(), 3);
+    assert_eq!(summary[3]["tcp-connectivity/return_code"], 255);
     assert_eq!(summary[2]["node"], "f3");
     assert_eq!(summary[2]["tcp-connectivity/return_code"], 0);
     assert_holds(
         &dir.read("log"),
         &[
             "exec --quiet --dir=/ --rank=2 sh -c ",
-            "run --cwd=/ --nodes=3 --ntasks=6 --requires=host:f[1-3] --cores-per-task=1 ",
+            "cancel job7",
+            "submit --cwd=/ --nodes=3 --ntasks=6 --requires=host:f[1-3] --cores-per-task=1 ",
         ],
     );
 }

@@ -116,6 +116,7 @@ fn a_program_takes_the_library_of_the_launcher_that_starts_it() {
 const PLACED: &str = "
     pingpong:one: {modes: [{name: mpi, proc_num: 1}], parameters: {sizes: 0, iterations: 3, warmup: 1}}
     pingpong:two: {modes: [{name: mpi, proc_num: 2}], parameters: {sizes: 0, iterations: 3, warmup: 1}}
+    pingpong:node: {modes: [{name: mpi, node_num: 1, proc_num: 2}], parameters: {sizes: 0, iterations: 3, warmup: 1}}
     sparkler: {modes: [{name: mpi, node_num: 1}], parameters: {num_vector: 50, num_field: 100, device: host}}";
 
 /// The ranks say where they ran, by the names that their kernels have.
@@ -129,6 +130,7 @@ fn assert_placed(mpi: &Mpi, dir: &WorkDir, outcome: &Outcome, hosts: &[&str]) {
             let (nodes, ranks_per_node) = match entry.benchmark.as_str() {
                 "pingpong:one" => (hosts.len(), 1),
                 "pingpong:two" => (hosts.len(), 2),
+                "pingpong:node" => (1, 2),
                 _ => (1, 1),
             };
             assert_eq!(record.job.ranks, nodes * ranks_per_node);
@@ -138,7 +140,7 @@ fn assert_placed(mpi: &Mpi, dir: &WorkDir, outcome: &Outcome, hosts: &[&str]) {
             records += 1;
         }
     }
-    assert_eq!(records, 2 + hosts.len());
+    assert_eq!(records, 2 + 2 * hosts.len());
 }
 
 #[test]
@@ -165,8 +167,11 @@ fn each_mpi_puts_the_ranks_where_the_plan_says() {
 fn each_mpi_runs_under_srun() {
     for mpi in mpis() {
         let dir = WorkDir::new(PLACED);
+        // Sites' modules set these.
         let script = format!(
-            "salloc -N 2 -w n[1-2] --exclusive env {} {:?} run -c config.yaml --rechecks 0 \
+            "export HYDRA_BOOTSTRAP=slurm I_MPI_HYDRA_BOOTSTRAP=slurm I_MPI_PMI=pmi2 \
+             I_MPI_PMI_LIBRARY=$(ls /usr/lib/*/libpmi2.so.0)
+             salloc -N 2 -w n[1-2] --exclusive env {} {:?} run -c config.yaml --rechecks 0 \
              --output-dir out",
             mpi.settings,
             program("shakedown")

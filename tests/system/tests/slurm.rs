@@ -9,6 +9,7 @@ const SUITE: &str = "
     cpu-stream: {parameters: {size: 1, num_loops: 1, run_count: 3}}
     pingpong: {modes: [{name: mpi, proc_num: 2}], parameters: {sizes: 0, iterations: 5}}
     sparkler: {modes: [{name: mpi, node_num: 1}], parameters: {num_vector: 50, num_field: 100, device: host}}
+    sparkler:local: {modes: [{name: local}], parameters: {num_vector: 50, num_field: 100, device: host}}
     mmps: {modes: [{name: mpi, node_num: 1, proc_num: 2}], parameters: {window: 4, iterations: 2}}";
 
 /// The number in a plan's line about its steps.
@@ -69,6 +70,7 @@ fn a_node_that_is_down_costs_the_others_of_its_step_nothing() {
         return;
     };
     outcome.printed(1);
+    assert!(!outcome.stderr.contains("copied"), "{outcome:?}");
     let summary = dir.summary();
     for benchmark in ["pingpong", "sparkler", "mmps"] {
         let code = |node: usize| summary[node][&format!("{benchmark}/return_code")].clone();
@@ -107,6 +109,7 @@ fn slurm_accepts_a_job_of_ten_thousand_nodes_of_128_ranks() {
         ranks_per_node: 128,
         binds_to_cores: true,
         is_node_by_node: false,
+        is_trial: false,
         mca: &Default::default(),
         forwarded: Vec::new(),
     };

@@ -169,6 +169,11 @@ fn command(order: &Order, process: &Process, inputs: &Path, outputs: &Path) -> R
         .args(words)
         .envs(&process.environment)
         .env(TOKEN_VARIABLE, &order.token);
+    if process.step == launch::StepUse::Ignores {
+        for name in launch::slurm::THROUGH_SLURM {
+            command.env_remove(name);
+        }
+    }
     Ok(command)
 }
 

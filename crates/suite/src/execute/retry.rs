@@ -63,6 +63,10 @@ impl Execution<'_> {
         let mut number = 0;
         let last = loop {
             number += 1;
+            // With one job in the round, no other order is out.
+            if number > 1 && job.round.jobs.len() == 1 {
+                self.fleet.renew_steps();
+            }
             if job.step.is_ordered_by_scheduler(job.round, nodes.len()) {
                 self.fleet.put_schedulers_first(&mut nodes);
             }

@@ -14,7 +14,6 @@ use base::hosts::Host;
 use launch::{Transport, quote};
 use record::NodeInfo;
 use rustix::process::{Resource, getrlimit, setrlimit};
-use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -41,7 +40,7 @@ pub struct Fleet {
     /// Under Slurm, the nodes that share a step.
     groups: RwLock<Vec<steps::Group>>,
     /// Each node's place in a step of them all, once a job has needed that.
-    places: Mutex<HashMap<String, usize>>,
+    places: Mutex<steps::Places>,
     /// The most jobs that run at once.
     pub bound: usize,
     /// A signal sets this, and so does a failure that ends the run.
@@ -197,7 +196,9 @@ impl Fleet {
         programs: &[&str],
         is_cancelled: &dyn Fn(Pulse) -> bool,
     ) -> Result<Reply, NoReply> {
-        let agent = self.shell(node, &self.if_installed(programs, "exec", "agent"));
+        // The empty line tells a node that lacks the programs from one that was not reached.
+        let start = self.if_installed(programs, "exec", "agent");
+        let agent = self.shell(node, &format!("echo; {start}"));
         let is_cancelled = |pulse| self.is_stopping() || is_cancelled(pulse);
         transport::exchange(agent, order, &is_cancelled)
     }

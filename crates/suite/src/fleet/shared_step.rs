@@ -148,7 +148,8 @@ impl SharedStep {
         lock(&self.state).relays.get(node).copied()
     }
 
-    /// Does [`transport::exchange`] through a node's relay. The answer is `None` if it has none.
+    /// Does [`transport::exchange`] through a node's relay. The answer is `None` if it has none, or
+    /// if it says nothing: once a dead node's unread lines fill its buffers, srun feeds no node.
     pub fn exchange(
         &self,
         node: &str,
@@ -191,7 +192,11 @@ impl SharedStep {
         drop(state);
 
         let open = OpenChannel { step: self, number };
-        Some(transport::listen(&lines, open, is_cancelled).outcome())
+        let heard = transport::listen(&lines, open, is_cancelled);
+        if heard.is_total_silence() {
+            return None;
+        }
+        Some(heard.outcome())
     }
 }
 

@@ -26,6 +26,14 @@ pub struct Group {
     pub step: Arc<SharedStep>,
 }
 
+/// Slurm's order of the nodes.
+#[derive(Default)]
+pub struct Places {
+    by_name: HashMap<String, usize>,
+    /// The number of nodes that were last asked.
+    asked: usize,
+}
+
 fn nodes_in_a_step(nodes: usize) -> usize {
     nodes.div_ceil(USUAL_STEPS).clamp(LEAST_NODES, MOST_NODES)
 }
@@ -155,12 +163,16 @@ impl Fleet {
     /// Puts first the node on which the scheduler will start a job's rank 0.
     pub(crate) fn put_schedulers_first(&self, nodes: &mut [usize]) {
         let mut places = self.places.lock().expect("no thread panics with it");
-        if self.transport == Transport::Srun && places.is_empty() {
-            *places = self.ask_places().unwrap_or_default();
+        let live = (0..self.hosts.len()).filter(|&node| self.lost(node).is_none());
+        let live = live.count();
+        // A node that has just died spoils the answer, and so does the job, which then loses it.
+        if self.transport == Transport::Srun && places.by_name.is_empty() && places.asked != live {
+            places.asked = live;
+            places.by_name = self.ask_places().unwrap_or_default();
         }
         let place = |node: usize| match &self.transport {
             Transport::Flux(instance) => instance.rank(&self.hosts[node]),
-            _ => places.get(&self.hosts[node].name).copied(),
+            _ => places.by_name.get(&self.hosts[node].name).copied(),
         };
         if let Some(first) = (0..nodes.len()).min_by_key(|&index| place(nodes[index])) {
             nodes[..=first].rotate_right(1);
@@ -181,7 +193,9 @@ impl Fleet {
         let mut command = slurm::shell(names.path().to_str()?, count, slurm::PRINT_PLACE);
         command.stdin(Stdio::null()).stderr(Stdio::null());
         let mut srun = command.stdout(output.try_clone().ok()?).spawn().ok()?;
-        transport::wait(&mut srun, |waited| waited > transport::SILENCE);
+        transport::wait(&mut srun, |waited| {
+            self.is_stopping() || waited > transport::SILENCE
+        });
 
         let mut text = String::new();
         output.rewind().ok()?;

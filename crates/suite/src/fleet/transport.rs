@@ -46,11 +46,18 @@ pub struct Heard {
     reply: Option<Reply>,
     /// Whether the connection was still open when the driver gave up.
     timed_out: bool,
+    /// Whether the node printed anything at all.
+    has_spoken: bool,
     /// The last line that was no heartbeat.
     last_line: Option<String>,
 }
 
 impl Heard {
+    /// Whether the order may never have reached the node.
+    pub fn is_total_silence(&self) -> bool {
+        self.timed_out && !self.has_spoken
+    }
+
     pub fn outcome(self) -> Result<Reply, NoReply> {
         let reason = match self.last_line {
             _ if self.timed_out => "it stopped answering".to_owned(),
@@ -91,8 +98,9 @@ pub fn exchange(
     });
     heard.last_line = last_line(stderr);
     let code = status.and_then(|status| status.code());
+    let has_spoken = heard.has_spoken;
     heard.outcome().map_err(|no_reply| NoReply {
-        was_reached: code.is_some_and(|code| code != launch::ssh::UNREACHED),
+        was_reached: has_spoken && code.is_some_and(|code| code != launch::ssh::UNREACHED),
         ..no_reply
     })
 }
@@ -172,11 +180,13 @@ pub fn listen<T>(
     let mut heard = Heard {
         reply: None,
         timed_out: false,
+        has_spoken: false,
         last_line: None,
     };
     loop {
         match lines.recv_timeout(POLL_INTERVAL) {
             Ok(line) => {
+                heard.has_spoken = true;
                 if heard.reply.is_none() {
                     heard.reply = parse(&line, REPLY);
                 }

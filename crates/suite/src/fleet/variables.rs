@@ -36,10 +36,13 @@ fn is_local(name: &str) -> bool {
 /// The names of the caller's variables that every process gets.
 pub fn inherited() -> Vec<String> {
     let mut names = Vec::new();
-    for (name, _) in std::env::vars_os() {
+    for (name, value) in std::env::vars_os() {
         let Some(name) = name.to_str() else {
             continue;
         };
+        if launch::slurm::sends_hydra_to_srun(name, &value.to_string_lossy()) {
+            continue;
+        }
         let has_prefix = |prefix: &&str| name.starts_with(prefix);
         let is_listed = INHERITED.contains(&name) || INHERITED_PREFIXES.iter().any(has_prefix);
         if is_listed || (record::is_tuning(name) && !is_local(name)) {

@@ -8,7 +8,7 @@ use declare::Teamwork;
 use itertools::Itertools;
 use launch::steering::ADAPTER_VARIABLE;
 use launch::task::TOKEN_VARIABLE;
-use launch::{MpiJob, Process, StepUse, Word};
+use launch::{MpiJob, MpiStart, Process, StepUse, Word};
 use record::superbench::PairLabel;
 use regex_lite::{Captures, Regex};
 use std::collections::BTreeMap;
@@ -72,7 +72,7 @@ impl Step<'_> {
             return 0;
         }
         let round = self.round(0);
-        let task = self.launcher_task(&round.jobs[0], round.processes.len(), None);
+        let task = self.launcher_task(&round.jobs[0], round.processes.len(), None, false);
         match task.processes[0].process.step {
             StepUse::StartsAnother => 2 * self.rounds() * round.jobs.len(),
             StepUse::Stays | StepUse::Ignores => 0,
@@ -133,6 +133,11 @@ impl Step<'_> {
         for rank in round.processes.clone() {
             let mut process = self.new_process(rank);
             process.words = command.words.clone();
+            if self.benchmark.known.program().is_some()
+                && matches!(self.site.mpi_start, MpiStart::Srun(_))
+            {
+                process.step = StepUse::Ignores;
+            }
             process.prefix = fill(&self.mode.prefix, rank, self.processes);
             process
                 .environment
@@ -187,6 +192,7 @@ impl Step<'_> {
         nodes: &[usize],
         ranks_per_node: usize,
         choice: Option<Choice>,
+        is_trial: bool,
     ) -> Task {
         let program = self.benchmark.known.program();
         let is_by_gpu = program.is_some() && self.mode.processes == Processes::Gpus;
@@ -198,6 +204,7 @@ impl Step<'_> {
             ranks_per_node,
             binds_to_cores: !binds_itself && program.is_some_and(|program| !program.threaded),
             is_node_by_node: matches!(self.groups, Groups::Batches(1) | Groups::Alone(_)),
+            is_trial,
             mca: &self.mode.mca,
             forwarded,
         };
@@ -240,7 +247,7 @@ impl Step<'_> {
             let wanted = nodes.iter().map(|&node| (node, round.processes.clone()));
             choice = Some(self.site.rails.choice(&wanted.collect_vec(), silent));
         }
-        let mut task = self.launcher_task(nodes, round.processes.len(), choice);
+        let mut task = self.launcher_task(nodes, round.processes.len(), choice, false);
         task.processes[0].ranks = round.processes.start..round.processes.start + 1;
         let process = &mut task.processes[0].process;
         self.add_command(nodes[0], process, &mut task.files);
@@ -252,8 +259,14 @@ impl Step<'_> {
     /// A job in which the step's MPI program only starts on these nodes, sends its arguments to
     /// them all, and ends. With a choice it has one rank on each, so that all must use the network.
     pub fn trial_task(&self, nodes: &[usize], choice: Option<Choice>) -> Task {
-        let ranks_per_node = if choice.is_some() { 1 } else { self.processes };
-        let mut task = self.launcher_task(nodes, ranks_per_node, choice);
+        // Flux would queue trials that together want more cores than a node has.
+        let is_queued = matches!(self.site.mpi_start, MpiStart::Flux);
+        let ranks_per_node = if choice.is_some() || is_queued {
+            1
+        } else {
+            self.processes
+        };
+        let mut task = self.launcher_task(nodes, ranks_per_node, choice, true);
         if let Some(program) = self.benchmark.known.program() {
             let process = &mut task.processes[0].process;
             process.words.push(Word::Program(program.file.to_owned()));
