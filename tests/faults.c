@@ -81,7 +81,6 @@ static void spin(double seconds) {
 static void received(void *buffer, int count, MPI_Datatype type, int victim) {
     if (fault == FLIP && rank == victim && count > 0 && is_payload(type))
         ((char *)buffer)[(size_t)count * (type == MPI_DOUBLE ? 8 : 1) - 1] ^= 1;
-    
 }
 
 static int ranks_of(MPI_Comm comm) {
@@ -96,6 +95,13 @@ int MPI_Recv(void *buffer, int count, MPI_Datatype type, int source, int tag, MP
     if (type != MPI_UINT8_T) return result;
     if (fault == FAR_PAIR && pair != 5) usleep(pair == 10 ? 20000 : 10000);
     received(buffer, count, type, size - 1);
+    return result;
+}
+
+int MPI_Sendrecv(const void *sent, int sent_count, MPI_Datatype sent_type, int to, int sent_tag, void *buffer, int count,
+                 MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status) {
+    int result = PMPI_Sendrecv(sent, sent_count, sent_type, to, sent_tag, buffer, count, type, source, tag, comm, status);
+    if (type == MPI_UINT64_T) received(buffer, count, MPI_DOUBLE, size - 1);
     return result;
 }
 

@@ -11,6 +11,7 @@ mod number;
 pub mod peers;
 pub mod results;
 pub mod rules;
+mod sag;
 pub mod score;
 mod table;
 

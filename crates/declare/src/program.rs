@@ -29,6 +29,9 @@ pub struct Program {
     pub scans_rails: bool,
     /// Whether it takes `--device auto`.
     pub chooses_device: bool,
+    /// Whether the mode `local`, which is then its default, means a job on each node with a rank on
+    /// each core.
+    pub is_node_by_node: bool,
 }
 
 impl Program {
@@ -48,6 +51,7 @@ impl Program {
             has_watchdog: false,
             scans_rails: false,
             chooses_device: false,
+            is_node_by_node: false,
         }
     }
 

@@ -115,6 +115,12 @@ impl Settings {
         serde_json::from_value(value).expect("the table gives that type")
     }
 
+    /// The seconds that an MPI program is given, by `time` or by `duration`.
+    pub fn time(&self) -> Option<f64> {
+        let given = self.find("time").or(self.find("duration"))?;
+        crate::values::seconds(&record::plain(&given.value)).ok()
+    }
+
     /// The value or default of each parameter that has an effect.
     pub fn all(&self) -> Fields {
         let used = self.table.iter().filter(|parameter| !parameter.is_ignored);

@@ -3,6 +3,7 @@
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::io;
+use std::os::unix::fs::FileExt;
 
 /// The CPUs that this thread may run on.
 pub fn allowed_cpus() -> Vec<usize> {
@@ -39,6 +40,38 @@ pub fn may_bind_memory() -> bool {
 /// Takes new pages from this NUMA node while it has any.
 pub fn prefer_memory(node: usize) -> io::Result<()> {
     set_policy(libc::MPOL_PREFERRED, &[node])
+}
+
+/// The NUMA node of the page at one of this process's addresses, if the kernel will say.
+pub fn numa_node_of(address: usize) -> Option<usize> {
+    /// `MPOL_F_NODE | MPOL_F_ADDR`.
+    const NODE_OF_ADDRESS: usize = 3;
+    let mut node: libc::c_int = -1;
+    // SAFETY: with no mask, the kernel writes only the node's number.
+    unsafe {
+        libc::syscall(
+            libc::SYS_get_mempolicy,
+            &raw mut node,
+            0_usize,
+            0_usize,
+            address,
+            NODE_OF_ADDRESS,
+        )
+    };
+    node.try_into().ok()
+}
+
+/// The physical address behind one of this process's. Only root is told.
+pub fn physical_address(address: usize) -> Option<u64> {
+    const FRAME_BITS: u32 = 55;
+    let page = rustix::param::page_size() as u64;
+    let mut entry = [0; 8];
+    let map = std::fs::File::open("/proc/self/pagemap").ok()?;
+    map.read_exact_at(&mut entry, address as u64 / page * 8)
+        .ok()?;
+    let entry = u64::from_ne_bytes(entry);
+    let (is_present, frame) = (entry >> 63 == 1, entry % (1 << FRAME_BITS));
+    (is_present && frame > 0).then_some(frame * page + address as u64 % page)
 }
 
 fn set_policy(policy: i32, nodes: &[usize]) -> io::Result<()> {

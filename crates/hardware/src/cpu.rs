@@ -58,6 +58,23 @@ impl Sysfs {
         distinct.values().sum()
     }
 
+    /// The hottest sensor of the CPUs, in °C.
+    pub fn cpu_temperature(&self) -> Option<f64> {
+        let mut readings = Vec::new();
+        for (_, folder) in self.list("class/hwmon") {
+            let driver = text(&folder.join("name")).unwrap_or_default();
+            if !["coretemp", "k10temp", "zenpower", "cpu_thermal"].contains(&&*driver) {
+                continue;
+            }
+            for (name, file) in crate::entries(&folder) {
+                if name.starts_with("temp") && name.ends_with("_input") {
+                    readings.extend(text(&file).and_then(|text| text.parse::<i32>().ok()));
+                }
+            }
+        }
+        Some(f64::from(readings.into_iter().max()?) / 1e3)
+    }
+
     /// The NUMA nodes that have memory.
     pub fn nodes_with_memory(&self) -> Vec<usize> {
         let list = text(&self.path("devices/system/node/has_memory")).unwrap_or_default();

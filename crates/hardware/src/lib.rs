@@ -13,7 +13,10 @@ mod pci;
 mod telemetry;
 
 use base::hostlist;
-pub use binding::{allowed_cpus, bind_cpus, bind_memory, may_bind_memory, prefer_memory};
+pub use binding::{
+    allowed_cpus, bind_cpus, bind_memory, may_bind_memory, numa_node_of, physical_address,
+    prefer_memory,
+};
 use itertools::Itertools;
 pub use network::Meter;
 pub use pci::{Adapter, PciDevice};

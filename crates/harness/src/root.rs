@@ -103,6 +103,11 @@ impl Root {
         self.site.layout()
     }
 
+    /// Whether all the ranks share a kernel.
+    pub fn is_one_machine(&self) -> bool {
+        self.machines.len() == 1
+    }
+
     /// Writes text to stdout at once. A reader that has gone away costs the run nothing.
     pub fn print(&mut self, text: impl Display) {
         self.show_warnings();

@@ -7,6 +7,8 @@
 use crate::census::Report;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
+use std::sync::OnceLock;
+use std::time::Duration;
 
 /// Whether this is that build.
 pub const IS_SIMULATED: bool = cfg!(feature = "simulated");
@@ -34,5 +36,32 @@ pub(crate) fn report(world: &SimpleCommunicator) -> Report {
         cpus: vec![world.rank() as usize],
         available_bytes: hardware::machine::available_memory(),
         ..Report::default()
+    }
+}
+
+/// The operations a second of this rank's core, as `scripts/simulate` was told them.
+fn flops_per_second() -> f64 {
+    let variable = |name| std::env::var(name).expect("scripts/simulate sets it");
+    let number = |text: &str| text.parse::<f64>().expect("scripts/simulate checks it");
+    let mut rate = 1e9 * number(&variable("SIMULATE_GFLOPS"));
+    let (host, _) = host_and_adapter();
+    for setting in variable("SIMULATE_SLOW_CPUS").split_whitespace() {
+        if let Some((slow_host, factor)) = setting.split_once('=')
+            && slow_host == host
+        {
+            rate *= number(factor);
+        }
+    }
+    rate
+}
+
+/// Lets the simulated time of so many operations pass. In a real job it does nothing.
+#[inline]
+pub fn simulate_work(flops: usize) {
+    // SimGrid gives each rank its own copy of this.
+    static RATE: OnceLock<f64> = OnceLock::new();
+    if IS_SIMULATED {
+        let seconds = flops as f64 / RATE.get_or_init(flops_per_second);
+        std::thread::sleep(Duration::from_secs_f64(seconds));
     }
 }

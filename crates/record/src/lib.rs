@@ -56,9 +56,24 @@ pub fn build() -> String {
 
 /// The present moment, in RFC 3339 form and UTC.
 pub fn now() -> String {
-    jiff::Timestamp::now()
-        .strftime("%Y-%m-%dT%H:%M:%SZ")
-        .to_string()
+    jiff::Timestamp::now().strftime(TIME_FORM).to_string()
+}
+
+const TIME_FORM: &str = "%Y-%m-%dT%H:%M:%SZ";
+
+/// The seconds since 1970 of such a moment.
+pub fn time_seconds(text: &str) -> Option<u32> {
+    text.parse::<jiff::Timestamp>()
+        .ok()?
+        .as_second()
+        .try_into()
+        .ok()
+}
+
+/// The moment that is so many seconds since 1970, in the same form.
+pub fn time_text(seconds: u32) -> String {
+    let moment = jiff::Timestamp::from_second(seconds.into()).expect("it is before 2107");
+    moment.strftime(TIME_FORM).to_string()
 }
 
 /// Named JSON values, in the order they were given.

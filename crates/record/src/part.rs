@@ -17,6 +17,11 @@ pub enum Part {
     Rank { host: String, rank: usize },
     /// A core, by the number of its first CPU.
     Core { host: String, cpu: usize },
+    /// A node's memory, by its NUMA node where the kernel says which.
+    Memory {
+        host: String,
+        numa_node: Option<usize>,
+    },
     /// A GPU, by its number on the node.
     Gpu { host: String, index: usize },
     /// A network adapter, such as `mlx5_3`.
@@ -84,6 +89,7 @@ impl Part {
             Self::Host { .. } => "host",
             Self::Rank { .. } => "rank",
             Self::Core { .. } => "core",
+            Self::Memory { .. } => "memory",
             Self::Gpu { .. } => "gpu",
             Self::Adapter { .. } => "adapter",
             Self::Pair { .. } | Self::Link { .. } => "link",
@@ -113,6 +119,7 @@ impl Part {
             Self::Host { host }
             | Self::Rank { host, .. }
             | Self::Core { host, .. }
+            | Self::Memory { host, .. }
             | Self::Gpu { host, .. }
             | Self::Adapter { host, .. } => Some(host),
             _ => None,
@@ -129,6 +136,7 @@ impl Part {
                 rank: Some(number), ..
             } => Some(number.to_string()),
             Self::Adapter { name, .. } => Some(name.clone()),
+            Self::Memory { numa_node, .. } => numa_node.map(|number| format!("numa{number}")),
             _ => None,
         }
     }
@@ -140,6 +148,7 @@ impl Part {
             Self::Host { host }
             | Self::Rank { host, .. }
             | Self::Core { host, .. }
+            | Self::Memory { host, .. }
             | Self::Gpu { host, .. }
             | Self::Adapter { host, .. } => *host = new_name(host),
             Self::Pair { from, to, .. } => {

@@ -57,15 +57,27 @@ pub enum Subject {
     Peer(String),
     /// The path between the ranks of this number on the job's two nodes.
     RankPair(usize),
+    /// Any part, of any of the job's nodes.
+    Part(Part),
 }
 
 impl Subject {
+    /// The node on whose line of a summary the figure stands, if it names one.
+    pub fn node(&self) -> Option<&str> {
+        match self {
+            Self::Host(host) | Self::Part(Part::Pair { to: host, .. }) => Some(host),
+            Self::Part(part) => part.node(),
+            _ => None,
+        }
+    }
+
     /// The part itself, given the process that wrote the record and the job that it was in.
     pub fn part(&self, process: &Part, job: &Part) -> Part {
         let node = process.node().map(str::to_owned);
         match (self, node, process, job) {
             (Self::Job, ..) => job.clone(),
             (Self::Host(host), ..) => Part::host(host),
+            (Self::Part(part), ..) => part.clone(),
             (Self::ProcessGpu, Some(host), Part::Rank { rank, .. }, _) => {
                 Part::Gpu { host, index: *rank }
             }

@@ -93,7 +93,7 @@ fn print_completions(shell: clap_complete::Shell) {
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Run(flags) => run::run(&flags),
+        Command::Run(flags) => run::run(flags),
         Command::Benchmark(command) => benchmark::run(&command),
         Command::Check(flags) => check::run(&flags),
         Command::Node(command) => node::run(&command),

@@ -138,6 +138,7 @@ pub fn describe(
         inherited,
         topology: request.topology.clone(),
         allow_raw_writes: false,
+        interval: None,
     })
 }
 

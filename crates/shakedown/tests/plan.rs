@@ -275,7 +275,7 @@ fn parameters_are_listed_for_the_benchmarks_that_match() {
 #[test]
 fn the_built_in_suites_are_planned_with_no_skip_or_warning() {
     let dir = WorkDir::new("");
-    for suite in ["quick", "acceptance"] {
+    for suite in ["quick", "acceptance", "soak"] {
         let planned = dir.shakedown(&format!("run --dry-run -l n[1-4] -c {suite}"));
         assert!(!planned.printed(0).contains("would be"), "{planned:?}");
         assert!(planned.stderr.is_empty(), "{planned:?}");

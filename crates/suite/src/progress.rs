@@ -34,6 +34,12 @@ impl Progress {
         }
     }
 
+    /// Replaces the guesses, in a run that has a set time.
+    pub fn set_left(&mut self, seconds: f64) {
+        self.guessed_left = seconds;
+        self.guessed_done = self.started.elapsed().as_secs_f64();
+    }
+
     /// The guesses, corrected by how they have held so far.
     fn estimate(&self) -> String {
         let elapsed = self.started.elapsed().as_secs_f64();

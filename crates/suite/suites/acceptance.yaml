@@ -9,6 +9,10 @@ superbench:
       parameters: {run_count: 3, duration: 30}
     cpu-memory-bw-latency:
       parameters: {run_count: 3, tests: [bandwidth_matrix, latency_matrix, max_bandwidth]}
+    cpu-gemm:
+      parameters: {run_count: 3, duration: 20}
+    cpu-burn:
+      parameters: {run_count: 3, duration: 200}
     gpu-burn:
       parameters: {run_count: 3, time: 100, tensor_core: true}
     gpu-copy-bw:
@@ -36,6 +40,9 @@ superbench:
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {run_count: 3, num_iterations: 10}
+    hpl:
+      <<: *every_core
+      parameters: {run_count: 3, time: 1200}
     linkscan:
       parameters: {run_count: 3}
     linkscan:nccl:

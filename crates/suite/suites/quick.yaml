@@ -8,6 +8,8 @@ superbench:
       parameters: {num_loops: 10}
     cpu-memory-bw-latency:
       parameters: {tests: [bandwidth_matrix, latency_matrix], num_warm_up: 2, num_loops: 20}
+    cpu-gemm:
+      parameters: {duration: 1}
     gpu-burn:
       parameters: {time: 5, tensor_core: true}
     pingpong:

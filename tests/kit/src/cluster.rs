@@ -18,7 +18,7 @@ pub fn can(probe: &str, what: &str) -> bool {
     able
 }
 
-const OPEN_MPI: &str = "${MPIRUN:-mpirun} --version | grep 'Open MPI'";
+pub(crate) const OPEN_MPI: &str = "${MPIRUN:-mpirun} --version | grep 'Open MPI'";
 
 /// Eight hosts on two switches, as in [`TREE`](crate::TREE). It is removed when dropped.
 pub struct Cluster(String);

@@ -78,6 +78,39 @@ pub fn fault_library(folder: &Path) -> PathBuf {
     library
 }
 
+/// Builds `tests/faulty_blas.c` in a folder, and gives the library's path. Without OpenBLAS, says
+/// that the test was skipped.
+pub fn faulty_blas(folder: &Path) -> Option<String> {
+    if !cluster::can(
+        "/sbin/ldconfig -p | grep libopenblas.so.0",
+        "a faulty BLAS: it needs OpenBLAS",
+    ) {
+        return None;
+    }
+    let library = folder.join("faulty_blas.so");
+    let mut compiler = Command::new("cc");
+    compiler
+        .args(["-shared", "-fPIC", "-O2", "-Wall", "-Werror", "-o"])
+        .arg(&library);
+    succeed(
+        compiler
+            .arg(in_repository("tests/faulty_blas.c"))
+            .arg("-ldl"),
+    );
+    Some(library.display().to_string())
+}
+
+/// Whether the tests' MPI is Open MPI.
+pub fn is_open_mpi() -> bool {
+    let mut command = Command::new("sh");
+    command
+        .args(["-c", cluster::OPEN_MPI])
+        .output()
+        .unwrap()
+        .status
+        .success()
+}
+
 /// A path in the repository.
 pub fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))

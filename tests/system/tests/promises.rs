@@ -104,7 +104,7 @@ fn a_placement_file_of_format_1_places_ranks() {
     assert_eq!(pairs, ["n1 n2", "n1 n5"]);
 }
 
-const COMMANDS: [&str; 20] = [
+const COMMANDS: [&str; 22] = [
     "pingpong",
     "mmps",
     "aggregate",
@@ -113,6 +113,8 @@ const COMMANDS: [&str; 20] = [
     "linkscan",
     "congestion",
     "sparkler",
+    "hpl",
+    "soak",
     "getranks",
     "shakedown run",
     "shakedown report",

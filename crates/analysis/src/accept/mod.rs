@@ -229,7 +229,9 @@ impl Limit {
                 .as_ref()
                 .is_some_and(|name| self.names(name))
         };
-        let suspect = results.suspects.iter().find(is_named_by_it)?;
+        // What the nodes' health showed during a soak concerns every one of its loads.
+        let of_health = results.soak.as_ref().and_then(|soak| soak.suspects.first());
+        let suspect = results.suspects.iter().find(is_named_by_it).or(of_health)?;
         Some(suspect.line())
     }
 
@@ -278,7 +280,7 @@ impl Limit {
         })
     }
 
-    /// Every figure that it matches must pass, in every place.
+    /// Every figure that it matches must pass, in every place, and in every interval of a soak.
     fn judge(&self, results: &Results, allow_one_machine: bool) -> Ruling {
         let figures = self.figures(results);
         let unit = figures.first().map_or("", |figure| &figure.id.unit);
@@ -299,7 +301,11 @@ impl Limit {
         }
         let mut all = Vec::new();
         for &figure in &figures {
-            for sample in figure.by_place() {
+            let samples = match results.soak {
+                Some(_) => figure.samples.iter().collect(),
+                None => figure.by_place(),
+            };
+            for sample in samples {
                 all.push(Judged { figure, sample });
             }
         }
@@ -315,6 +321,9 @@ impl Limit {
 
         let mut verdict = self.verdict(worst.sample);
         let mut found = describe(worst, figures.len(), all.len());
+        if results.soak.is_some() {
+            found += &format!(", at {}", record::time_text(worst.sample.started));
+        }
         if let Some(entries) = self.entries(&figures) {
             found += &format!(", in {}", worst.figure.id.benchmark);
             if entries != worst.figure.id.benchmark {

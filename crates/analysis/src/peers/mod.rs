@@ -68,6 +68,7 @@ pub fn diagnose(results: &Results, tolerance: f64) -> Verdict {
     for set in &sets {
         verdict.suspects.extend(naming::slow_parts(set));
     }
+    crate::sag::judge(results, tolerance, &mut verdict);
     explain::add_health(results, &mut verdict);
     verdict.finish(results);
     coverage::describe(results, &all, &sets, &mut verdict);

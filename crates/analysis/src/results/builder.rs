@@ -123,6 +123,7 @@ impl Builder {
         let conditions = self.results.conditions.insert_full(record.conditions()).0 as u32;
         let is_sound = record.failures().is_empty();
         let is_on_one_machine = record.is_on_one_machine();
+        let started = record::time_seconds(&record.job.started).unwrap_or(0);
         let mut by_hand = false;
         for measurement in &record.results {
             let tags = record.tags(measurement);
@@ -131,6 +132,7 @@ impl Builder {
                 place: self.place(origin, &tags.subject),
                 value: measurement.value,
                 conditions,
+                started,
                 is_sound,
                 lacks_network: is_on_one_machine && !tags.is_within_node,
                 extras: extras(measurement, &tags),
@@ -164,7 +166,7 @@ impl Builder {
             .aliases
             .rename(&subject.part(&origin.writer.part, origin.job));
         let label = match (subject, &part) {
-            (Subject::Host(_), _) => part.name(),
+            (Subject::Host(_) | Subject::Part(_), _) => part.name(),
             (Subject::RankPair(rank), Part::Pair { from, to, .. }) => {
                 format!("{}:{rank}", PairLabel::join_hosts(from, to))
             }

@@ -58,6 +58,8 @@ pub struct Sample {
     /// The number of its record's conditions in
     /// [`Results::conditions`](super::Results::conditions).
     pub conditions: u32,
+    /// When its record's run began, in seconds since 1970, or 0.
+    pub started: u32,
     /// Whether its record's checks passed.
     pub is_sound: bool,
     /// Whether it is meant to be of a network, and its traffic stayed in one machine.

@@ -55,6 +55,10 @@ pub fn read(path: &Path) -> Result<Results> {
         }
     }
     results.lacks_records |= results.setups.is_empty();
+    match folder::Soak::read(path) {
+        Ok(soak) => results.soak = soak,
+        Err(error) => builder.fail(&error),
+    }
     if !folder::is_finished(path) {
         builder.fail(&anyhow!("the run did not finish"));
     }

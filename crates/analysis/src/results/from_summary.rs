@@ -54,6 +54,7 @@ impl Results {
                             &mut builder,
                         );
                         let sample = Sample {
+                            started: 0,
                             place,
                             value: entry.value,
                             conditions: 0,
@@ -165,7 +166,7 @@ fn place(
     };
     let part = match subject {
         // Such a figure stands on the line of the node that it is of.
-        Subject::Host(_) => process,
+        Subject::Host(_) | Subject::Part(_) => process,
         _ => subject.part(&process, &Part::host(node)),
     };
     builder.share(Place {

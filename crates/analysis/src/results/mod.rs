@@ -129,6 +129,8 @@ pub struct Results {
     pub lacks_records: bool,
     /// Whether a benchmark looked for suspects by itself.
     pub has_search_for_suspects: bool,
+    /// How far it came, if it is a run with a duration.
+    pub soak: Option<record::folder::Soak>,
     /// The doubtful parts, measured again beside good ones. They count in no figure.
     pub recheck: Option<Box<Results>>,
 }

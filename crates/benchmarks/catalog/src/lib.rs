@@ -26,13 +26,14 @@ programs! {
     sparkler: "../../sparkler/src/declaration.rs",
     linkscan: "../../linkscan/src/declaration.rs",
     congestion: "../../congestion/src/declaration.rs" + NETWORK_TEST + LOAD_TEST,
+    hpl: "../../hpl/src/declaration.rs" + CPU_HPL,
+    soak: "../../soak/src/declaration.rs",
 }
 
 /// The other benchmarks of any release of SuperBench. `ort-models` is in its configs, though not in
 /// its code.
-const FOREIGN: [&str; 21] = [
+const FOREIGN: [&str; 20] = [
     "computation-communication-overlap",
-    "cpu-hpl",
     "cublas-function",
     "cudnn-function",
     "directx-gpu-copy-bw",
@@ -130,5 +131,10 @@ fn every_benchmark_has_figures_and_valid_defaults() {
         let settings = declare::Settings::read(&declaration.parameters(), &[]).unwrap();
         assert_eq!(settings.all()["run_count"], 1, "{}", declaration.name);
         assert!((declaration.seconds)(&settings) > 0.0 && !declaration.figures.is_empty());
+        if declaration.program().is_some() {
+            let timed = ["time=2".to_owned()];
+            let settings = declare::Settings::from_arguments(&declaration.parameters(), &timed);
+            assert!((declaration.seconds)(&settings.unwrap()) > 0.0);
+        }
     }
 }

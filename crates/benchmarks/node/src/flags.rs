@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
 /// What a run is told beyond its parameters.
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct Flags {
     /// Let disk-benchmark's write tests destroy the data on block devices that are unused and hold
     /// no file system
@@ -33,6 +33,9 @@ pub struct Flags {
     /// For ib-traffic: the pair's part of each metric's name
     #[arg(long, default_value = "", hide = true)]
     pub label: String,
+    /// Whether it prints nothing
+    #[arg(skip)]
+    pub is_quiet: bool,
 }
 
 impl Flags {

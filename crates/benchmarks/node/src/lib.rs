@@ -2,6 +2,7 @@
 //!
 //! Each run is a process of its own, and fills in a record whose cases are those metric names.
 
+mod cpus;
 mod disk;
 mod flags;
 mod gpus;
@@ -16,6 +17,7 @@ mod tool;
 pub use flags::Flags;
 pub use gpus::SOURCE as KERNELS_SOURCE;
 pub use models::MODELS;
+pub use run::run_quietly;
 
 use anyhow::{Result, bail};
 use base::stats::{self, Pick};
@@ -26,6 +28,8 @@ use run::Run;
 pub const BENCHMARKS: &[Benchmark] = &[
     memory::BANDWIDTH_AND_LATENCY,
     memory::STREAM,
+    cpus::CPU_GEMM,
+    cpus::CPU_BURN,
     tcp::CONNECTIVITY,
     disk::BENCHMARK,
     rdma::LOOPBACK,

@@ -5,7 +5,7 @@ use anyhow::Result;
 use declare::{Declaration, Figure, Settings};
 use hardware::machine;
 use launch::{Environment, LocalRank};
-use record::{Measurement, Record, Skipped, Subject};
+use record::{Measurement, Record, Skipped, Subject, Suspect};
 
 /// What a benchmark's body is given, and fills in.
 pub struct Run<'a> {
@@ -22,13 +22,27 @@ pub struct Run<'a> {
 }
 
 impl Run<'_> {
+    fn print(&self, line: std::fmt::Arguments) {
+        if !self.flags.is_quiet {
+            println!("{line}");
+        }
+    }
+
+    /// Prints and records the parts that it blames, which may be none.
+    pub fn name_suspects(&mut self, suspects: &[Suspect]) {
+        for suspect in suspects {
+            self.print(format_args!("{}", suspect.line()));
+        }
+        self.record.set_suspects(suspects);
+    }
+
     /// Prints and records a figure under SuperBench's name, and returns it for any further tags.
     pub fn figure(&mut self, name: &str, value: f64, kind: Figure) -> &mut Measurement {
         debug_assert!(
             self.declaration.figures.contains(&kind),
             "{kind:?} is not declared"
         );
-        println!("{name} {value:.6} {}", kind.unit);
+        self.print(format_args!("{name} {value:.6} {}", kind.unit));
         let mut figure = kind.measured(name, value);
         figure.hosts = self.record.job.hosts.clone();
         kind.tag(&mut figure);
@@ -51,7 +65,7 @@ impl Run<'_> {
 
     /// A number of the summary that is no measurement. It stands there even when the run fails.
     pub fn fact(&mut self, name: &str, value: usize) {
-        println!("{name} {value}");
+        self.print(format_args!("{name} {value}"));
         self.record.add_fact(name, value);
     }
 
@@ -62,7 +76,7 @@ impl Run<'_> {
 
     /// Prints and records that a case cannot run here.
     pub fn skip(&mut self, case: &str, reason: &str) {
-        println!("# {case}: skipped: {reason}");
+        self.print(format_args!("# {case}: skipped: {reason}"));
         self.record.skipped.push(Skipped {
             case: case.to_owned(),
             reason: reason.to_owned(),
@@ -97,6 +111,20 @@ fn local_rank(environment: &Environment) -> Result<LocalRank> {
         rank: rank.unwrap_or(0),
         size,
     })
+}
+
+/// Runs the benchmark of this name within another program, with `KEY=VALUE` arguments.
+pub fn run_quietly(name: &str, arguments: &[String]) -> Result<Record> {
+    let mut all = crate::BENCHMARKS.iter();
+    let benchmark = all
+        .find(|one| one.declaration.name == name)
+        .expect("it is listed");
+    let settings = Settings::from_arguments(&benchmark.declaration.parameters(), arguments)?;
+    let flags = Flags {
+        is_quiet: true,
+        ..Flags::default()
+    };
+    benchmark.run(&settings, &flags)
 }
 
 impl Benchmark {

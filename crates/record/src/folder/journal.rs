@@ -132,7 +132,7 @@ impl Journal {
         Ok(())
     }
 
-    pub(super) fn sync(&self) -> Result<()> {
+    pub fn sync(&self) -> Result<()> {
         Ok(self.file.sync_data()?)
     }
 }

@@ -6,6 +6,7 @@
 mod aliases;
 mod entry;
 mod journal;
+mod soak;
 
 use crate::superbench::SummaryWriter;
 use crate::{NodeInfo, now, replace};
@@ -16,6 +17,7 @@ pub use entry::{Entry, JobKey, Kept, Outcome, Status};
 pub use journal::Journal;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
+pub use soak::Soak;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};

@@ -44,10 +44,7 @@ fn chart_of_lines(caption: String, lines: IndexMap<String, Vec<Point>>) -> Resul
     let mut legend = Vec::new();
     let mut drawn = Vec::new();
     for ((name, mut points), color) in lines.into_iter().zip(COLORS) {
-        legend.push((
-            name,
-            format!("#{:02x}{:02x}{:02x}", color.0, color.1, color.2),
-        ));
+        legend.push((name, plots::css(color)));
         points.sort_by_key(|point| point.bytes);
         drawn.push(points);
     }

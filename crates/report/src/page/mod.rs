@@ -2,6 +2,7 @@
 
 mod charts;
 mod headlines;
+mod over_time;
 mod tables;
 mod text;
 
@@ -138,6 +139,7 @@ fn sections(report: &Report) -> Result<Vec<Section>> {
     if let Some(reference) = &report.reference {
         sections.push(tables::score(results, reference));
     }
+    sections.push(over_time::section(results, &report.verdict)?);
     sections.push(charts::against_size(results)?);
     sections.push(charts::tails(results)?);
     sections.push(charts::heatmaps(results)?);

@@ -1,10 +1,12 @@
 //! Charts, as SVG.
 
 mod against_size;
+mod against_time;
 mod axis;
 mod rows;
 
 pub use against_size::{Point, against_size};
+pub use against_time::against_time;
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
@@ -24,6 +26,11 @@ pub const COLORS: [RGBColor; 6] = [
 const GRID: RGBColor = RGBColor(226, 230, 235);
 const INK: RGBColor = RGBColor(60, 68, 78);
 const FONT: (&str, u32) = ("sans-serif", 15);
+
+/// A colour as a page writes it.
+pub fn css(color: RGBColor) -> String {
+    format!("#{:02x}{:02x}{:02x}", color.0, color.1, color.2)
+}
 
 /// A whole picture, whose coordinates are pixels.
 type Area<'svg> = DrawingArea<SVGBackend<'svg>, Shift>;

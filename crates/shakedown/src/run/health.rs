@@ -70,15 +70,16 @@ pub fn warn_of_leftovers(execution: &Execution) {
     }
 }
 
-/// Reads the nodes again, and saves what they say.
-pub fn read_after(execution: &Execution) -> Result<()> {
+/// Reads the nodes again, and saves what they say. Returns what `look` makes of each that answers.
+pub fn read_after<T: Send>(
+    execution: &Execution,
+    look: impl Fn(usize, &NodeInfo) -> T + Sync,
+) -> Result<Vec<T>> {
     execution.fleet.renew_steps();
     let saved = execution.fleet.each(execution.hosts.len(), |node| {
         let file = node_file(&execution.hosts[node].name, "", NODE_INFO_AFTER);
-        match execution.fleet.read_again(node) {
-            Some(info) => write(execution.folder, &file, &info),
-            None => Ok(()),
-        }
+        let info = execution.fleet.read_again(node)?;
+        Some(write(execution.folder, &file, &info).map(|()| look(node, &info)))
     });
-    saved.into_iter().collect()
+    saved.into_iter().flatten().collect()
 }

@@ -5,18 +5,19 @@ mod health;
 mod rails;
 mod recheck;
 mod request;
+mod soak;
 
 use crate::site::{self, INTERRUPTED};
 use crate::{print, warn};
 use analysis::Results;
 use analysis::health::Baseline;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use base::rails::Choice;
 use itertools::Itertools;
 use launch::{Environment, Transport, slurm};
 use nodebench::info::Extent;
 use record::NodeInfo;
-use record::folder::{Folder, Request};
+use record::folder::{Folder, Request, Soak};
 use record::superbench::SUMMARY_FILE;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -27,7 +28,7 @@ use suite::plan::{Site, Step, plan};
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// A SuperBench config, or the built-in suite quick or acceptance [default: quick]
+    /// A SuperBench config, or the built-in suite quick, acceptance or soak [default: quick]
     #[arg(short, long, value_name = "CONFIG")]
     config_file: Option<PathBuf>,
     /// Set a value of the config by its dotted path, such as superbench.enable=cpu-stream
@@ -35,6 +36,10 @@ pub struct Flags {
     config_override: Vec<String>,
     #[command(flatten)]
     nodes: site::Nodes,
+    /// Repeat the config's benchmarks in turn for so long, such as 12h, and judge each part against
+    /// its own start
+    #[arg(long, value_name = "TIME", value_parser = soak::duration)]
+    duration: Option<u64>,
     /// The interconnect, for every benchmark that has no topology of its own
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
@@ -86,6 +91,7 @@ fn site(
 ) -> Result<Site> {
     Ok(Site {
         allow_raw_writes: flags.allow_raw_writes,
+        interval: flags.duration.map(soak::interval),
         ..site::describe(request, transport, by_node)?
     })
 }
@@ -137,9 +143,17 @@ fn how_to_resume(path: &Path) -> String {
     )
 }
 
-pub fn run(flags: &Flags) -> Result<ExitCode> {
+pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let environment = Environment::capture();
-    let (request, path) = request::gather(flags, &environment)?;
+    let (request, path) = request::gather(&flags, &environment)?;
+    if flags.resume {
+        match (Soak::read(&path)?, flags.duration) {
+            (Some(soak), None) => flags.duration = Some(soak.asked_seconds),
+            (None, Some(_)) => bail!("the run in {} had no --duration", path.display()),
+            _ => {}
+        }
+    }
+    let flags = &flags;
     let transport = site::transport(&request.hosts, &environment)?;
     let config = Config::read(&request.config)?;
     for warning in &config.warnings {
@@ -227,10 +241,16 @@ fn execute(
     let folder = execution.folder;
     health::save_before(execution)?;
     health::warn_of_leftovers(execution);
+    if let Some(seconds) = flags.duration {
+        if soak::run(execution, steps, seconds)? {
+            folder.finish()?;
+        }
+        return Results::read(folder.path());
+    }
     let has_new_jobs = execution.run(steps)?;
     recheck::discard_stale(folder, has_new_jobs)?;
     if has_new_jobs || !record::folder::is_finished(folder.path()) {
-        health::read_after(execution)?;
+        health::read_after(execution, |_, _| ())?;
     }
     if execution.fleet.is_stopping() {
         return Results::read(folder.path());
@@ -245,7 +265,7 @@ fn execute(
     Ok(results)
 }
 
-/// Prints the closing lines and, unless the run was interrupted, writes the report.
+/// Prints the closing lines and writes the report. Of runs that were interrupted, only a soak has one.
 fn conclude(
     flags: &Flags,
     folder: &Folder,
@@ -260,7 +280,9 @@ fn conclude(
     ));
     if was_interrupted {
         print(format_args!("Interrupted; {}\n", how_to_resume(path)));
-        return Ok(ExitCode::from(INTERRUPTED));
+        if results.soak.is_none() {
+            return Ok(ExitCode::from(INTERRUPTED));
+        }
     }
 
     let tolerance = flags.strictness.tolerance;
@@ -275,8 +297,12 @@ fn conclude(
         "The report is {}\n\n{verdict}",
         path.join("report.html").display()
     ));
-    // A benchmark that names a suspect exits with status 1, and so does its run.
-    let has_trouble = !results.failures.is_empty() || !results.suspects.is_empty();
+    if was_interrupted {
+        return Ok(ExitCode::from(INTERRUPTED));
+    }
+    // A benchmark that names a suspect exits with status 1, and so does its run. So does a soak.
+    let has_sagged = results.soak.is_some() && !verdict.suspects.is_empty();
+    let has_trouble = !results.failures.is_empty() || !results.suspects.is_empty() || has_sagged;
     Ok(crate::exit_status(
         has_trouble || (flags.strictness.strict && !verdict.is_clean()),
     ))

@@ -12,9 +12,10 @@ use record::folder::ConfigSource;
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-const BUILT_IN: [(&str, &str); 2] = [
+const BUILT_IN: [(&str, &str); 3] = [
     ("quick", include_str!("../../suites/quick.yaml")),
     ("acceptance", include_str!("../../suites/acceptance.yaml")),
+    ("soak", include_str!("../../suites/soak.yaml")),
 ];
 const MAX_SECONDS: i64 = 100_000_000;
 

@@ -212,6 +212,12 @@ fn links(distance: Option<&Node>, default: u32) -> Result<u32> {
     }
 }
 
+fn is_node_by_node(known: Known) -> bool {
+    known
+        .program()
+        .is_some_and(|program| program.is_node_by_node)
+}
+
 impl Mode {
     pub(super) fn default_for(known: Known, place: &Place) -> Self {
         let launch = if known.program().is_some() {
@@ -220,7 +226,9 @@ impl Mode {
             Launch::Local
         };
         let needs = known.needs();
+        let is_node_by_node = is_node_by_node(known);
         let processes = match known.program() {
+            _ if is_node_by_node => Processes::Cores,
             Some(program) if program.scans_rails => Processes::Adapters,
             _ => Processes::Count(needs.ranks.div_ceil(needs.nodes)),
         };
@@ -233,7 +241,7 @@ impl Mode {
             parallel: true,
             environment: Environment::new(),
             mca: BTreeMap::new(),
-            pattern: None,
+            pattern: is_node_by_node.then_some(Pattern::Batches(1)),
         }
     }
 
@@ -276,6 +284,16 @@ impl Mode {
             None => 1,
         };
         let nodes_per_job = nodes_per_job(node_num)?;
+        if launch == Launch::Local && is_node_by_node(known) {
+            if processes != Processes::Count(1) || prefix.is_some() {
+                let warning = "proc_num and prefix have no effect here; use the mode mpi";
+                warnings.push(node.place.error(warning).to_string());
+            }
+            return Ok(Self {
+                environment: environment(env)?,
+                ..Self::default_for(known, &node.place)
+            });
+        }
         Ok(Self {
             place: node.place.clone(),
             launch,

@@ -1,5 +1,6 @@
 //! Carries out a plan on a fleet, and keeps each job's results as soon as it ends.
 
+mod cycles;
 mod dispatch;
 mod inquest;
 mod job;
@@ -57,11 +58,7 @@ impl Execution<'_> {
     /// any. An error is one of writing the folder.
     pub fn run(&self, steps: &[Step]) -> Result<bool> {
         let mut has_run_any = false;
-        let aliases = Aliases::new(
-            self.hosts
-                .iter()
-                .zip(self.fleet.infos.iter().map(Option::as_ref)),
-        );
+        let aliases = self.aliases();
         let seconds = steps
             .iter()
             .map(|step| self.round_seconds(step) * step.rounds() as f64);
@@ -73,7 +70,7 @@ impl Execution<'_> {
             progress.start_step(number + 1, steps.len(), &step.name);
             let ran = match &step.skip {
                 Some(reason) => self.skip_step(number, step, reason).map(|()| false),
-                None => self.run_step(number, step, &aliases, &mut progress),
+                None => self.run_rounds(number, step, 0..step.rounds(), &aliases, &mut progress),
             };
             // What is finished goes in the summary even when the step stopped at an error.
             let summarised = self.folder.summarise(self.hosts, &self.fleet.infos);
@@ -81,6 +78,14 @@ impl Execution<'_> {
             summarised?;
         }
         Ok(has_run_any)
+    }
+
+    fn aliases(&self) -> Aliases {
+        Aliases::new(
+            self.hosts
+                .iter()
+                .zip(self.fleet.infos.iter().map(Option::as_ref)),
+        )
     }
 
     /// About how long one of a step's rounds takes.
@@ -116,22 +121,23 @@ impl Execution<'_> {
         Ok(())
     }
 
-    fn run_step(
+    fn run_rounds(
         &self,
         number: usize,
         step: &Step,
+        rounds: std::ops::Range<usize>,
         aliases: &Aliases,
         progress: &mut Progress,
     ) -> Result<bool> {
         let mut has_run_any = false;
         let seconds = self.round_seconds(step);
-        for index in 0..step.rounds() {
+        for index in rounds.clone() {
             if self.fleet.is_stopping() {
                 break;
             }
             self.fleet.renew_steps();
             let round: Round = step.round(index);
-            progress.start_round(index + 1, step.rounds(), round.jobs.len());
+            progress.start_round(index + 1 - rounds.start, rounds.len(), round.jobs.len());
             let pace = Pace::new(round.jobs.len());
             let results = self.fleet.each(round.jobs.len(), |job_number| {
                 let key = JobKey {

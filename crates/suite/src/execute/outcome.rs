@@ -170,7 +170,7 @@ impl Job<'_> {
 
     /// Gives a name this job's run, and a process's rank.
     fn complete<'a>(&self, name: Name<'a>, rank: Option<usize>) -> Name<'a> {
-        let run = if self.step.runs > 1 {
+        let run = if self.step.has_several_runs() {
             Some(self.round.run)
         } else {
             None
@@ -327,9 +327,9 @@ impl Job<'_> {
             .map(|(line, outcome)| (outcome.node.clone(), line));
         let lines: HashMap<String, usize> = lines.collect();
         for figure in &record.results {
-            let line = match record.tags(figure).subject {
-                Subject::Host(host) => lines.get(self.aliases.resolve(&host)).copied().unwrap_or(0),
-                _ => 0,
+            let line = match record.tags(figure).subject.node() {
+                Some(host) => lines.get(self.aliases.resolve(host)).copied().unwrap_or(0),
+                None => 0,
             };
             outcomes[line]
                 .metrics

@@ -69,7 +69,10 @@ impl Step<'_> {
             let given = settings.find(parameter.name)?;
             return Some(key(parameter) + &plain(&given.value));
         };
-        let duration: u64 = settings.get("duration");
+        let duration = match settings.get("duration") {
+            0 => self.site.interval.unwrap_or(0),
+            given => given,
+        };
         match settings.get(parameter.name) {
             Value::Null if takes_duration(parameter) && duration > 0 => {
                 Some(format!("--{flag}={duration}"))

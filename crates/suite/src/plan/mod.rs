@@ -43,6 +43,8 @@ pub struct Site {
     pub topology: Option<String>,
     /// Whether benchmarks may write to block devices.
     pub allow_raw_writes: bool,
+    /// In a run with a duration, the seconds for each MPI program that is given none.
+    pub interval: Option<u64>,
 }
 
 /// How a step's processes are arranged.
@@ -274,6 +276,11 @@ impl Step<'_> {
     /// The number of rounds that its groups have. Each is a turn.
     pub fn turns(&self) -> usize {
         self.groups.rounds(self.site.hosts.len())
+    }
+
+    /// Whether its figures' names need the number of their run.
+    pub fn has_several_runs(&self) -> bool {
+        self.runs > 1 || self.site.interval.is_some()
     }
 
     /// The number of rounds.
