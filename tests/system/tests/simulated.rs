@@ -349,3 +349,19 @@ fn mistakes_are_refused_before_anything_runs() {
         simulate(line).assert_refused(message);
     }
 }
+
+#[test]
+#[ignore]
+fn hpl_runs_at_the_models_rate_and_names_the_slow_rank_of_eight() {
+    let problem = "-- hpl --n 2400 --nb 48";
+    let healthy = simulate(&format!("fat-tree:2,4,2 --gflops 2 {problem}"));
+    let rate = healthy.ended(0).results[0].value;
+    assert!((0.8 * 16.0..16.0).contains(&rate), "{rate}");
+    assert!(!healthy.stdout.contains("cannot tell"), "{healthy:?}");
+
+    let slow = simulate(&format!(
+        "fat-tree:2,4,2 --gflops 2 --slow-cpu n5=0.85 {problem}"
+    ));
+    assert_eq!(titles(&slow), ["host n5"]);
+    assert!(slow.stdout.contains("85% of the median"), "{slow:?}");
+}
