@@ -11,7 +11,7 @@ cross=()
 [[ $(uname -m) != x86_64 ]] || cross=(qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-system-x86 busybox-static cpio kmod ibverbs-providers numactl)
 if have apt-get; then
     apt_install g++ python3-pip python3-venv iproute2 graphviz libamdhip64-dev mpich libmpich-dev \
-        chromium environment-modules openssh-server openssh-client fio perftest ibsim-utils opensm infiniband-diags slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 libopenblas0-pthread "${cross[@]}" || say "some system packages are missing"
+        chromium environment-modules openssh-server openssh-client fio perftest ibsim-utils opensm infiniband-diags slurmctld slurmd slurm-client munge libpmix-dev libpmi2-0 libopenblas0-pthread hpcc lammps e2fsprogs "${cross[@]}" || say "some system packages are missing"
 fi
 
 # NVIDIA's headers, and NVRTC.

@@ -6,10 +6,11 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, PACED, TIRING, SIGNAL };
+enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, PACED, TIRING, FLIP_FILE, SIGNAL };
 static enum fault fault;
 static int rank, size;
 static double slowdown;
@@ -29,7 +30,7 @@ __attribute__((constructor)) static void before_main(int argc, char **argv) {
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     while (is_here("STICKS_IN_INIT")) pause();
-    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "paced", "tiring", "signal"};
+    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "paced", "tiring", "flip-file", "signal"};
     int status = PMPI_Init_thread(argc, argv, required, provided);
     for (enum fault each = FLIP; each <= SIGNAL; each++)
         if (getenv("FAULT") && !strcmp(getenv("FAULT"), names[each])) fault = each;
@@ -178,4 +179,11 @@ int MPI_Allgather(const void *send, int sent, MPI_Datatype from, void *buffer, i
     int result = PMPI_Allgather(reach(send), sent, from, reach(buffer), count, type, comm);
     received(buffer, count * ranks_of(comm), type, size - 1);
     return result;
+}
+
+/* flip-file: rank 1 stores one wrong byte, at offset 1234 of its second write of BYTES bytes. */
+ssize_t pwrite64(int file, const void *data, size_t bytes, off_t offset) {
+    static int writes;
+    if (fault == FLIP_FILE && rank == 1 && bytes == (size_t)atol(getenv("BYTES")) && ++writes == 2) ((char *)data)[1234] ^= 4;
+    return syscall(SYS_pwrite64, file, data, bytes, offset);
 }

@@ -5,6 +5,7 @@
 //! rule files, which speak of flat names, to a summary.
 
 pub mod accept;
+pub mod applications;
 pub mod compare;
 pub mod health;
 mod number;

@@ -2,13 +2,13 @@
 
 use crate::Results;
 use crate::compare::{by_id, ratio};
-use crate::results::{Figure, FigureId};
+use crate::results::{Figure, FigureId, Setup};
 use base::stats::geometric_mean;
 use itertools::Itertools;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A score from fewer runs is an estimate.
-const RUNS: usize = 3;
+pub(crate) const RUNS: usize = 3;
 
 /// A run against a reference.
 #[derive(Default)]
@@ -42,22 +42,21 @@ impl Score {
 
 /// Why a run is peak. A base run has no such reason.
 pub fn peak_reasons(results: &Results) -> Vec<String> {
+    peak_reasons_of(&results.setups.iter().collect_vec())
+}
+
+pub(crate) fn peak_reasons_of(setups: &[&Setup]) -> Vec<String> {
     let mut reasons = Vec::new();
-    let by_hand = results
-        .setups
+    let by_hand = setups
         .iter()
         .filter(|setup| setup.by_hand)
         .map(|setup| &setup.benchmark);
     for benchmark in by_hand.sorted().dedup() {
         reasons.push(format!("{benchmark} was placed by hand"));
     }
-    let counts = results
-        .setups
-        .iter()
-        .flat_map(|setup| &setup.tuning)
-        .counts();
+    let counts = setups.iter().flat_map(|setup| &setup.tuning).counts();
     for (setting, count) in counts.into_iter().sorted() {
-        if count < results.setups.len() {
+        if count < setups.len() {
             reasons.push(format!("only some benchmarks had {setting}"));
         }
     }

@@ -79,13 +79,15 @@ impl Needs {
     }
 }
 
-/// The two forms of benchmark.
+/// The forms of benchmark.
 #[derive(Clone, Copy, Debug)]
 pub enum Form {
     /// An MPI program of its own.
     Program(Program),
     /// A benchmark without MPI, which `shakedown benchmark run` runs.
     Node(Node),
+    /// A program of the site's own, which these parameters name and describe.
+    Command(&'static [Parameter]),
 }
 
 /// How a node benchmark's processes work together.
@@ -150,6 +152,7 @@ impl Declaration {
         match &self.form {
             Form::Program(program) => program.parameters(),
             Form::Node(node) => node.parameters.to_vec(),
+            Form::Command(parameters) => parameters.to_vec(),
         }
     }
 
@@ -157,15 +160,15 @@ impl Declaration {
     pub fn program(&self) -> Option<&Program> {
         match &self.form {
             Form::Program(program) => Some(program),
-            Form::Node(_) => None,
+            _ => None,
         }
     }
 
     /// The node benchmark that it is, if it is one.
     pub fn node(&self) -> Option<&Node> {
         match &self.form {
-            Form::Program(_) => None,
             Form::Node(node) => Some(node),
+            _ => None,
         }
     }
 }

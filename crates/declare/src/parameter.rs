@@ -44,6 +44,10 @@ pub enum Kind {
     Text,
     /// A file of the machine that reads the config. It is sent to the nodes.
     File(FileDefault),
+    /// A folder of the nodes. A relative path starts where the suite was started.
+    Folder,
+    /// A list or mapping that the benchmark reads by itself, and what to call it.
+    Tree(&'static str),
     /// One of these.
     Choice(&'static [&'static str]),
     /// Text that matches a regular expression, and what to call such text.
@@ -101,6 +105,8 @@ impl Kind {
             } => "number",
             Self::Text | Self::Form(..) | Self::Flag { .. } => "text",
             Self::File(_) => "file",
+            Self::Folder => "folder",
+            Self::Tree(shape) => shape,
             Self::Choice(names) => return names.join("|"),
         };
         name.to_owned()
@@ -240,7 +246,8 @@ impl Parameter {
                 Ok(number) if number.is_finite() => Ok(json!(number)),
                 _ => Err(node.expected("a number")),
             },
-            Kind::Text | Kind::File(_) => Ok(json!(node.text()?)),
+            Kind::Text | Kind::File(_) | Kind::Folder => Ok(json!(node.text()?)),
+            Kind::Tree(_) => Ok(Json::Null),
             Kind::Choice(known) => Ok(json!(node.choice(self.name, known)?)),
             Kind::Form(pattern, wanted) => {
                 let form =

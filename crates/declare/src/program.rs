@@ -38,7 +38,8 @@ impl Program {
     /// A program of single-threaded ranks, whose own flags are the fields of `F`.
     ///
     /// A path with `ValueHint::FilePath` is an input, which a suite sends to the nodes. One with
-    /// `ValueHint::DirPath` or `Other` is passed as it is. Any other path is for the command line only.
+    /// `ValueHint::DirPath` is passed in full, and one with `Other` as it is. Any other path is for
+    /// the command line only.
     pub const fn new<F: Args>(file: &'static str) -> Self {
         Self {
             file,
@@ -110,6 +111,9 @@ impl Program {
             } else {
                 FileDefault::None
             });
+        }
+        if flag.get_value_hint() == ValueHint::DirPath {
+            return Kind::Folder;
         }
         let mut choices: Vec<&'static str> = Vec::new();
         for choice in flag.get_possible_values() {

@@ -6,6 +6,7 @@ mod binding;
 mod cpu;
 pub mod health;
 pub mod machine;
+pub mod mounts;
 mod network;
 #[allow(unsafe_code)]
 pub mod open_files;

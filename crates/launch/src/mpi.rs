@@ -104,6 +104,15 @@ pub struct MpiJob<'a> {
 }
 
 impl MpiStart {
+    /// What people call it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Srun(_) => "srun",
+            Self::Flux => "flux run",
+            Self::Mpirun(_) | Self::Missing => "mpirun",
+        }
+    }
+
     /// Whether the scheduler orders the nodes of such a job, so that the job's first node has to be
     /// the scheduler's first.
     pub fn orders_nodes(&self, nodes: usize, ranks_per_node: usize) -> bool {

@@ -40,7 +40,40 @@ pub struct Transport {
     pub warning: Option<String>,
 }
 
+/// A folder or block device that was tested.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Storage {
+    /// Its full path.
+    pub path: String,
+    /// Where its file system is mounted. It is empty for a block device.
+    pub mount: String,
+    /// The type of that file system.
+    #[serde(rename = "type")]
+    pub kind: String,
+}
+
+impl std::fmt::Display for Storage {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if self.mount.is_empty() {
+            return out.write_str(&self.path);
+        }
+        write!(out, "{}, on {} at {}", self.path, self.kind, self.mount)
+    }
+}
+
 impl Record {
+    /// The folders and block devices that were tested.
+    pub fn storage(&self) -> Vec<Storage> {
+        detail(&self.details, "storage").unwrap_or_default()
+    }
+
+    /// Adds to the [`Self::storage`].
+    pub fn add_storage(&mut self, storage: &Storage) {
+        let mut all = self.storage();
+        all.push(storage.clone());
+        self.set_detail("storage", all);
+    }
+
     /// The transports that MPI took. The first releases did not look.
     pub fn transports(&self) -> Vec<Transport> {
         detail(&self.details, "transports").unwrap_or_default()

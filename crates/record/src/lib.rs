@@ -25,7 +25,7 @@ pub mod health;
 #[doc(hidden)]
 pub mod superbench;
 
-pub use details::{PairMap, Transport};
+pub use details::{PairMap, Storage, Transport};
 pub use file::{Destination, parse, parse_json, read, read_text, replace, replace_with};
 pub use measurement::{Better, Measurement, Percentiles, Stats};
 pub use node::{Device, GpuStatus, NodeInfo};
@@ -40,6 +40,9 @@ use std::collections::BTreeMap;
 
 /// The version of the format that this release writes.
 pub const SCHEMA: u32 = 1;
+
+/// The case of the figure that holds the wall time of a site's own program.
+pub const WALL_TIME: &str = "seconds";
 
 /// Shakedown's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

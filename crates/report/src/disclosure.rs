@@ -217,6 +217,9 @@ pub fn items(results: &Results, statement: &Statement) -> Vec<Item> {
     }
     for setup in &results.setups {
         items.add(&format!("Command of {}", setup.benchmark), &setup.command);
+        for storage in &setup.storage {
+            items.add(&format!("Tested by {}", setup.benchmark), storage);
+        }
     }
 
     let mut all = Vec::new();

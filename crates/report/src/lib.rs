@@ -12,6 +12,7 @@ mod plots;
 mod table_file;
 
 use analysis::accept::{self, Limits, Ruling};
+use analysis::applications::{self, Times};
 use analysis::score::{Score, score};
 use analysis::{Results, peers};
 use anyhow::Result;
@@ -21,6 +22,8 @@ pub use table_file::Format;
 
 /// The folder's copy of the contract that it was last judged by.
 const KEPT_CONTRACT: &str = "accepted-contract.toml";
+/// Likewise, its copy of the applications' reference times.
+const KEPT_TIMES: &str = "reference-times.toml";
 
 /// What a report takes beyond its run.
 #[derive(Clone, Debug)]
@@ -29,6 +32,8 @@ pub struct Options {
     pub reference: Option<PathBuf>,
     /// The contract's limits. By default they are those that the folder was last judged by.
     pub accept: Option<PathBuf>,
+    /// The applications' reference times. By default they are those that the folder last had.
+    pub times: Option<PathBuf>,
     /// What cannot be detected, such as the sponsor. By default it is the folder's
     /// `disclosure.toml`, if it has one.
     pub disclosure: Option<PathBuf>,
@@ -53,6 +58,7 @@ struct Report<'a> {
     verdict: peers::Verdict,
     rulings: Option<Vec<Ruling>>,
     reference: Option<Reference>,
+    applications: Option<applications::Table>,
 }
 
 /// Another run, and this one's score against it.
@@ -73,17 +79,20 @@ impl Reference {
     }
 }
 
-/// Reads a contract, of which the folder keeps a copy, or else the one that it has kept.
-fn contract(folder: &Path, given: Option<&Path>) -> Result<Option<Limits>> {
-    let kept = folder.join(KEPT_CONTRACT);
+/// Reads a file of which the folder keeps a copy, or else the copy that it has kept.
+fn read_and_keep<T>(
+    kept: &Path,
+    given: Option<&Path>,
+    parse: fn(&str, &Path) -> Result<T>,
+) -> Result<Option<T>> {
     match given {
         Some(path) => {
             let text = base::text::read(path)?;
-            let limits = Limits::parse(&text, path)?;
-            record::replace(&kept, text)?;
-            Ok(Some(limits))
+            let value = parse(&text, path)?;
+            record::replace(kept, text)?;
+            Ok(Some(value))
         }
-        None if kept.exists() => Ok(Some(Limits::parse(&base::text::read(&kept)?, &kept)?)),
+        None if kept.exists() => Ok(Some(parse(&base::text::read(kept)?, kept)?)),
         None => Ok(None),
     }
 }
@@ -91,7 +100,16 @@ fn contract(folder: &Path, given: Option<&Path>) -> Result<Option<Limits>> {
 /// Writes `report.html`, `report.txt` and `results.csv` in the folder that the results are from,
 /// and with limits, `junit.xml`.
 pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Written> {
-    let limits = contract(folder, options.accept.as_deref())?;
+    let limits = read_and_keep(
+        &folder.join(KEPT_CONTRACT),
+        options.accept.as_deref(),
+        Limits::parse,
+    )?;
+    let times = read_and_keep(
+        &folder.join(KEPT_TIMES),
+        options.times.as_deref(),
+        Times::parse,
+    )?;
     let report = Report {
         results,
         statement: disclosure::read_statement(folder, options.disclosure.as_deref())?,
@@ -101,6 +119,7 @@ pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Writ
             .map(|path| Reference::read(path, results))
             .transpose()?,
         verdict: peers::diagnose_folder(folder, results, options.tolerance)?,
+        applications: times.map(|times| times.table(results)),
         rulings: limits.map(|limits| limits.judge(results)),
     };
 
@@ -122,6 +141,9 @@ pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Writ
     let mut is_good = report
         .reference
         .is_none_or(|reference| reference.score.value.is_some());
+    is_good &= report
+        .applications
+        .is_none_or(|table| table.value.is_some());
     for Ruling {
         verdict,
         subject,

@@ -116,6 +116,10 @@ fn node_benchmark(name: &str) -> Result<&'static nodebench::Benchmark> {
             program.file
         );
     }
+    ensure!(
+        !known.is_command(),
+        "a command runs from a config, with `shakedown run -c`"
+    );
     let found = nodebench::BENCHMARKS
         .iter()
         .find(|benchmark| benchmark.declaration.name == known.name);

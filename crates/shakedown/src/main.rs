@@ -5,6 +5,7 @@ mod bind;
 mod check;
 mod doctor;
 mod node;
+mod own_program;
 mod prefix;
 mod report;
 mod result;
@@ -57,6 +58,12 @@ enum Command {
     /// Run a rank behind a config's prefix
     #[command(hide = true)]
     Prefix(prefix::Flags),
+    /// Run a command's launcher, and make a record of its output
+    #[command(hide = true)]
+    Watch(own_program::WatchFlags),
+    /// Run a rank of a command in its directory
+    #[command(hide = true)]
+    Enter(own_program::EnterFlags),
 }
 
 /// Writes to stdout. A reader that has gone away is no failure.
@@ -106,6 +113,8 @@ fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
         Command::Bind(flags) => bind::run(&flags),
         Command::Doctor(flags) => doctor::run(&flags),
         Command::Prefix(flags) => prefix::run(&flags),
+        Command::Watch(flags) => own_program::watch(&flags),
+        Command::Enter(flags) => own_program::enter(flags),
         Command::Relay => {
             suite::agent::relay::serve()?;
             Ok(ExitCode::SUCCESS)

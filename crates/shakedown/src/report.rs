@@ -17,6 +17,9 @@ pub struct Flags {
     /// The contract's limits, as TOML
     #[arg(long, value_name = "FILE")]
     accept: Option<PathBuf>,
+    /// Reference times for the applications, as TOML
+    #[arg(long, value_name = "FILE")]
+    times: Option<PathBuf>,
     /// What cannot be detected, such as the sponsor, as TOML [default: DIR/disclosure.toml if
     /// present]
     #[arg(long, value_name = "FILE")]
@@ -31,6 +34,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     let options = report::Options {
         reference: flags.reference,
         accept: flags.accept,
+        times: flags.times,
         disclosure: flags.disclosure,
         tolerance: flags.tolerance,
     };

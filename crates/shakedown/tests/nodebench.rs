@@ -107,6 +107,10 @@ fn fio_runs_in_a_directory_and_leaves_it_as_it_was() {
     let record = outcome.ended(0);
     let figure = |name| value(record, name).unwrap();
     assert!(figure("a:b_seq_write_write_iops") > 0.0);
+    let of_blocks = figure("a:b_seq_write_write_iops") * 0.131_072;
+    assert!((figure("a:b_seq_write_write_bw") / of_blocks - 1.0).abs() < 0.1);
+    let tested = &record.storage()[0].path;
+    assert_eq!(tested, folder.canonicalize().unwrap().to_str().unwrap());
     assert_eq!(value(record, "a:b_seq_write_read_iops"), None);
     assert!(figure("a:b_rand_read_read_lat_ns_99.9") >= figure("a:b_rand_read_read_lat_ns_95.0"));
     assert_eq!(record.details["facts"]["a:b_rand_read_bs"], 4096);

@@ -43,6 +43,9 @@ superbench:
     hpl:
       <<: *every_core
       parameters: {run_count: 3, time: 1200}
+    filesystem:
+      <<: *every_core
+      parameters: {run_count: 3, time: 30}
     linkscan:
       parameters: {run_count: 3}
     linkscan:nccl:

@@ -3,6 +3,7 @@
 //! `MPIRUN` and `MPICC` choose the MPI, as they do for the scripts.
 
 pub mod cluster;
+pub mod disk;
 pub mod driver;
 pub mod gpu;
 pub mod node;
@@ -19,7 +20,7 @@ pub const TREE: &str = include_str!("../../../getranks/examples/tree.conf");
 
 /// With these Open MPI runs as root, starts more ranks than there are cores, and ends a job at
 /// once.
-const OPEN_MPI_SETTINGS: [(&str, &str); 5] = [
+pub const OPEN_MPI_SETTINGS: [(&str, &str); 5] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),

@@ -104,7 +104,7 @@ fn a_placement_file_of_format_1_places_ranks() {
     assert_eq!(pairs, ["n1 n2", "n1 n5"]);
 }
 
-const COMMANDS: [&str; 22] = [
+const COMMANDS: [&str; 23] = [
     "pingpong",
     "mmps",
     "aggregate",
@@ -115,6 +115,7 @@ const COMMANDS: [&str; 22] = [
     "sparkler",
     "hpl",
     "soak",
+    "filesystem",
     "getranks",
     "shakedown run",
     "shakedown report",

@@ -25,6 +25,8 @@ pub struct Setup {
     pub build: String,
     /// The MPI library.
     pub mpi: String,
+    /// The folders and block devices that were tested.
+    pub storage: Vec<String>,
     /// The processor.
     pub cpu: String,
     /// The topology's format and size. It is empty where there was none.
@@ -55,12 +57,20 @@ fn command(record: &Record) -> String {
     let is_telling = |word: &&String| {
         !INCIDENTAL_FLAGS.iter().any(|flag| word.starts_with(flag)) && !word.ends_with(".json")
     };
-    let words = job
-        .command
+    // The words of a site's own program are as the config gave them, and each of them tells.
+    let words = if record
+        .results
         .iter()
-        .filter(is_telling)
-        .map(|word| without_folders(word))
-        .join(" ");
+        .any(|figure| figure.case == record::WALL_TIME)
+    {
+        job.command
+            .iter()
+            .map(|word| launch::quote(&word.replace('\0', "")))
+            .join(" ")
+    } else {
+        let telling = job.command.iter().filter(is_telling);
+        telling.map(|word| without_folders(word)).join(" ")
+    };
     let cpus = job.binding.join(" ");
     if job.launcher.is_empty() {
         format!("{words} (on CPUs {cpus})")
@@ -91,6 +101,7 @@ impl Setup {
             command: command(record),
             build: format!("{} {}", record.job.version, record.job.commit),
             mpi: record.job.mpi.clone(),
+            storage: record.storage().iter().map(ToString::to_string).collect(),
             cpu: record.job.cpu.clone(),
             topology: topology(record),
         }

@@ -28,6 +28,7 @@ programs! {
     congestion: "../../congestion/src/declaration.rs" + NETWORK_TEST + LOAD_TEST,
     hpl: "../../hpl/src/declaration.rs" + CPU_HPL,
     soak: "../../soak/src/declaration.rs",
+    filesystem: "../../filesystem/src/declaration.rs",
 }
 
 /// The other benchmarks of any release of SuperBench. `ort-models` is in its configs, though not in
@@ -70,7 +71,11 @@ pub fn all() -> Vec<Known> {
         .iter()
         .map(|benchmark| &benchmark.declaration);
     let mut all = Vec::new();
-    for declaration in PROGRAMS.iter().chain(of_nodes) {
+    for declaration in PROGRAMS
+        .iter()
+        .chain(of_nodes)
+        .chain([&command::DECLARATION])
+    {
         all.push(Known {
             name: declaration.name,
             declaration: Some(declaration),
@@ -110,6 +115,12 @@ impl Known {
     /// The node benchmark that it is, if it is one.
     pub fn node(&self) -> Option<&'static declare::Node> {
         self.declaration?.node()
+    }
+
+    /// Whether it is a program of the site's own.
+    pub fn is_command(&self) -> bool {
+        self.declaration
+            .is_some_and(|declaration| matches!(declaration.form, declare::Form::Command(_)))
     }
 
     /// Its models, if it is a benchmark of models.

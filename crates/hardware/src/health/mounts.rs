@@ -2,6 +2,7 @@
 
 use super::in_procfs;
 use super::reader::{Reader, Source};
+use crate::mounts::Mount;
 use record::health::{Component, Key, Kind};
 use rustix::io::Errno;
 use std::collections::BTreeMap;
@@ -14,31 +15,11 @@ const SCRATCH: [&str; 3] = ["/", "/tmp", "/dev/shm"];
 /// Mounts under these come and go with containers and sessions.
 const PASSING: [&str; 6] = ["/run", "/snap", "/var/lib", "/var/spool", "/etc", "/proc"];
 
-/// A line of `/proc/mounts`.
-struct Mount<'a> {
-    source: &'a str,
-    point: String,
-    kind: &'a str,
-    is_read_only: bool,
-}
-
-impl<'a> Mount<'a> {
-    fn parse(line: &'a str) -> Option<Self> {
-        let mut fields = line.split(' ');
-        Some(Self {
-            source: fields.next()?,
-            point: fields.next()?.replace("\\040", " "),
-            kind: fields.next()?,
-            is_read_only: fields.next()?.split(',').any(|option| option == "ro"),
-        })
-    }
-
-    fn is_for_jobs(&self) -> bool {
-        let is_real = self.source.contains('/') || NAMED_TYPES.contains(&self.kind);
-        let point = Path::new(&self.point);
-        let is_passing = PASSING.iter().any(|folder| point.starts_with(folder));
-        SCRATCH.contains(&self.point.as_str()) || (is_real && !is_passing && self.kind != "autofs")
-    }
+fn is_for_jobs(mount: &Mount) -> bool {
+    let is_real = mount.source.contains('/') || NAMED_TYPES.contains(&mount.kind.as_str());
+    let point = Path::new(&mount.point);
+    let is_passing = PASSING.iter().any(|folder| point.starts_with(folder));
+    SCRATCH.contains(&mount.point.as_str()) || (is_real && !is_passing && mount.kind != "autofs")
 }
 
 fn used_percent(total: u64, free: u64) -> f64 {
@@ -67,21 +48,19 @@ fn read_mount(reader: &mut Reader, is_read_only: bool) {
 }
 
 pub fn sources() -> Vec<Source> {
-    let Ok(bytes) = std::fs::read(in_procfs("mounts")) else {
+    let Ok(mounts) = crate::mounts::read(&in_procfs("mounts")) else {
         let table = Component::new(Kind::System, "mount table");
         return vec![Source::new(table, |reader| {
             reader.skip("file systems", "mounts cannot be read")
         })];
     };
-    let text = String::from_utf8_lossy(&bytes);
-    let mounts: Vec<Mount> = text.lines().filter_map(Mount::parse).collect();
     // What is mounted on demand is there only while somebody uses it.
     let on_demand: Vec<&Mount> = mounts.iter().filter(|one| one.kind == "autofs").collect();
     // A later mount hides an earlier one at the same place.
     let mut by_point = BTreeMap::new();
     for mount in &mounts {
         let point = Path::new(&mount.point);
-        if mount.is_for_jobs() && !on_demand.iter().any(|one| point.starts_with(&one.point)) {
+        if is_for_jobs(mount) && !on_demand.iter().any(|one| point.starts_with(&one.point)) {
             by_point.insert(&mount.point, mount.is_read_only);
         }
     }

@@ -110,6 +110,12 @@ pub fn all(report: &Report) -> Vec<Line> {
     if let Some(reference) = &report.reference {
         lines.push(score(results, &reference.score));
     }
+    lines.extend(
+        report
+            .applications
+            .as_ref()
+            .map(super::applications::headline),
+    );
     lines.push(suspects(&report.verdict));
     lines.extend(troubles(results));
 

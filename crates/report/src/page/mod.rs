@@ -1,5 +1,6 @@
 //! A report as sections, and its two forms.
 
+mod applications;
 mod charts;
 mod headlines;
 mod over_time;
@@ -139,6 +140,7 @@ fn sections(report: &Report) -> Result<Vec<Section>> {
     if let Some(reference) = &report.reference {
         sections.push(tables::score(results, reference));
     }
+    sections.extend(report.applications.as_ref().map(applications::section));
     sections.push(over_time::section(results, &report.verdict)?);
     sections.push(charts::against_size(results)?);
     sections.push(charts::tails(results)?);

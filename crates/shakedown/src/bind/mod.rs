@@ -23,6 +23,9 @@ pub struct Flags {
     /// mlx5_0,mlx5_1 in which HOST:NAME is for one host [default: $SHAKEDOWN_ADAPTERS]
     #[arg(long, value_name = "LIST")]
     adapters: Option<base::rails::Choice>,
+    /// This process's number on its node, and the number of processes there, where no launcher says
+    #[arg(long, hide = true, value_delimiter = ',')]
+    local: Vec<usize>,
     /// The program and its arguments
     #[arg(
         value_name = "PROGRAM",
@@ -57,7 +60,13 @@ fn bind_to(node: &NumaNode) -> Result<()> {
 }
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
-    let rank = launch::Environment::capture().local_rank()?;
+    let rank = match flags.local[..] {
+        [rank, size] => launch::LocalRank {
+            rank,
+            size: Some(size),
+        },
+        _ => launch::Environment::capture().local_rank()?,
+    };
     let plan = plan::plan(&Sysfs::here(), rank, flags)?;
     if flags.dry_run {
         let mut lines = String::new();

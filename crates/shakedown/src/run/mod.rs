@@ -40,6 +40,9 @@ pub struct Flags {
     /// its own start
     #[arg(long, value_name = "TIME", value_parser = soak::duration)]
     duration: Option<u64>,
+    /// A directory that the nodes share, whose file system is to be measured
+    #[arg(long, value_name = "DIR")]
+    directory: Option<String>,
     /// The interconnect, for every benchmark that has no topology of its own
     #[arg(long, value_name = "FILE")]
     topology: Option<PathBuf>,
@@ -289,6 +292,7 @@ fn conclude(
     let options = report::Options {
         reference: None,
         accept: None,
+        times: None,
         disclosure: None,
         tolerance,
     };

@@ -9,6 +9,9 @@ use record::folder::{self, ConfigSource, OUTPUTS, Request};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+/// What `--directory` is short for.
+const DIRECTORY_KEY: &str = "superbench.benchmarks.filesystem.parameters.directory";
+
 /// A rank may know its node by another name than the list's, so a missing host is no refusal.
 fn warn_of_hosts_outside(topology: &Path, hosts: &[Host]) {
     let inputs = getranks::Inputs {
@@ -25,7 +28,11 @@ fn warn_of_hosts_outside(topology: &Path, hosts: &[Host]) {
 /// The request, and the folder for its results.
 pub fn gather(flags: &Flags, environment: &Environment) -> Result<(Request, PathBuf)> {
     let name = flags.config_file.as_deref().unwrap_or("quick".as_ref());
-    let config = suite::config::read_source(name, flags.config_override.clone())?;
+    let mut overrides = flags.config_override.clone();
+    if let Some(directory) = &flags.directory {
+        overrides.push(format!("{DIRECTORY_KEY}={}", record::json!(directory)));
+    }
+    let config = suite::config::read_source(name, overrides)?;
     let named = flags.nodes.named()?;
     let topology = match &flags.topology {
         Some(path) => Some(getranks::topology::portable_text(path)?),

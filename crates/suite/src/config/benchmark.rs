@@ -4,6 +4,7 @@ use super::{Mode, Pattern, entries, items, seconds};
 use base::Result;
 use base::yaml::{Entry, Node, Place};
 use catalog::Known;
+use command::Command;
 use declare::parameter::Kind;
 use declare::{Parameter, Settings};
 use std::collections::BTreeMap;
@@ -33,6 +34,8 @@ pub struct Benchmark {
     pub parameters: Vec<Parameter>,
     /// The text of each file that a parameter names, by the parameter's name.
     pub files: BTreeMap<&'static str, String>,
+    /// The site's own program that it runs, if it is such a benchmark.
+    pub command: Option<Command>,
     /// The seconds that each of its processes may take.
     pub timeout: Option<u64>,
 }
@@ -162,6 +165,10 @@ impl Benchmark {
             .map(|declaration| declaration.parameters())
             .unwrap_or_default();
         let settings = settings(known, &own, parameters, warnings)?;
+        let mut command = None;
+        if known.is_command() && variants[0].is_implemented {
+            command = Some(Command::read(&settings, parameters, place)?);
+        }
 
         let mut modes = Vec::new();
         for mode in items(mode_list) {
@@ -179,6 +186,7 @@ impl Benchmark {
             settings,
             parameters: own,
             files: BTreeMap::new(),
+            command,
             timeout: seconds(timeout)?,
         })
     }

@@ -10,7 +10,7 @@ pub use benchmark::{Benchmark, Variant};
 pub use mode::{Environment, Launch, Mode, Pattern, Processes};
 use record::folder::ConfigSource;
 use serde::{Deserialize, Serialize};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const BUILT_IN: [(&str, &str); 3] = [
     ("quick", include_str!("../../suites/quick.yaml")),
@@ -105,6 +105,8 @@ pub struct Config {
     pub environment: Environment,
     /// The monitor, if it is enabled.
     pub monitor: Option<Sampling>,
+    /// Where the suite was started.
+    pub directory: PathBuf,
     /// Whether it is one of the built-in suites.
     pub is_built_in: bool,
     /// The settings that will have no effect.
@@ -162,6 +164,7 @@ impl Config {
             benchmarks,
             monitor: Sampling::read(monitor)?,
             environment: mode::environment(env)?,
+            directory: source.directory.clone(),
             is_built_in: BUILT_IN.iter().any(|(_, text)| *text == source.text),
             warnings,
         })

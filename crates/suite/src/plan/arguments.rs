@@ -35,6 +35,7 @@ impl Step<'_> {
         match &declaration.form {
             declare::Form::Program(program) => start_program(program, process),
             declare::Form::Node(form) => self.start_node_benchmark(form, process),
+            declare::Form::Command(_) => return self.start_command(process),
         }
         for parameter in &self.benchmark.parameters {
             if parameter.is_ignored {
@@ -79,6 +80,9 @@ impl Step<'_> {
             }
             Value::Null | Value::Bool(false) => None,
             Value::Bool(true) => Some(format!("--{flag}")),
+            Value::String(path) if matches!(parameter.kind, Kind::Folder) => {
+                Some(key(parameter) + &self.config.directory.join(path).to_string_lossy())
+            }
             Value::Array(items) if items.is_empty() => None,
             Value::Array(items) => Some(key(parameter) + &items.iter().map(plain).join(",")),
             value => Some(key(parameter) + &plain(&value)),

@@ -6,6 +6,7 @@
 //! agent starts at once.
 
 mod arguments;
+mod commands;
 mod groups;
 mod print;
 mod rails;
@@ -146,6 +147,8 @@ fn steps_of<'a>(
         // An MPI job writes one record, however many ranks it has.
         records += if style == Style::Mpi {
             step.rounds_per_turn()
+        } else if style == Style::Torch && benchmark.command.is_some() {
+            1
         } else {
             processes
         };

@@ -17,7 +17,7 @@ use std::sync::LazyLock;
 
 const MEETING_PORTS: Range<usize> = 29600..29700;
 /// A process's first or only record. Under torchrun the others follow as `1.json` and so on.
-const RECORD: &str = "0.json";
+pub(super) const RECORD: &str = "0.json";
 
 /// Processes that one node starts at once.
 #[derive(Clone, Debug, PartialEq)]
@@ -93,13 +93,24 @@ impl Step<'_> {
         nodes: &[usize],
         silent: &SilentAdapters,
     ) -> Vec<Task> {
-        match self.style {
+        let mut tasks = match self.style {
             Style::Local => vec![self.local_task(round, nodes[0], &[])],
             Style::Pairs => self.pair_tasks(round, job, nodes[0], nodes[1]),
             Style::Mpi => vec![self.mpi_task(round, job, nodes, silent)],
             Style::Torch => (0..nodes.len())
                 .map(|index| self.torch_task(job, nodes, index))
                 .collect(),
+        };
+        for task in &mut tasks {
+            self.watch_command(nodes, task);
+        }
+        tasks
+    }
+
+    /// Tells one of our own benchmarks where to write its record.
+    fn add_output(&self, process: &mut Process, flag: &str, name: &str) {
+        if self.benchmark.command.is_none() {
+            process.output(flag, name);
         }
     }
 
@@ -127,13 +138,13 @@ impl Step<'_> {
         let mut command = Process::default();
         self.add_command(node, &mut command, &mut files);
         command.args(more_arguments.iter().copied());
-        command.output("--json=", RECORD);
+        self.add_output(&mut command, "--json=", RECORD);
 
         let mut processes = Vec::new();
         for rank in round.processes.clone() {
             let mut process = self.new_process(rank);
             process.words = command.words.clone();
-            if self.benchmark.known.program().is_some()
+            if self.benchmark.known.node().is_none()
                 && matches!(self.site.mpi_start, MpiStart::Srun(_))
             {
                 process.step = StepUse::Ignores;
@@ -196,13 +207,15 @@ impl Step<'_> {
     ) -> Task {
         let program = self.benchmark.known.program();
         let is_by_gpu = program.is_some() && self.mode.processes == Processes::Gpus;
-        let binds_itself = choice.is_some() || is_by_gpu;
+        let binds_itself = choice.is_some() || is_by_gpu || self.is_command_by_device();
+        let is_by_core =
+            self.is_command_by_core() || program.is_some_and(|program| !program.threaded);
         let mut forwarded = self.forwarded();
         forwarded.push(TOKEN_VARIABLE);
         let mpi_job = MpiJob {
             hosts: self.hosts_of(nodes),
             ranks_per_node,
-            binds_to_cores: !binds_itself && program.is_some_and(|program| !program.threaded),
+            binds_to_cores: !binds_itself && is_by_core,
             is_node_by_node: matches!(self.groups, Groups::Batches(1) | Groups::Alone(_)),
             is_trial,
             mca: &self.mode.mca,
@@ -243,7 +256,7 @@ impl Step<'_> {
         silent: &SilentAdapters,
     ) -> Task {
         let mut choice = None;
-        if self.is_steered() {
+        if self.is_steered() || (self.is_command_by_device() && self.is_by_adapter()) {
             let wanted = nodes.iter().map(|&node| (node, round.processes.clone()));
             choice = Some(self.site.rails.choice(&wanted.collect_vec(), silent));
         }
@@ -252,7 +265,7 @@ impl Step<'_> {
         let process = &mut task.processes[0].process;
         self.add_command(nodes[0], process, &mut task.files);
         self.add_meeting(job, nodes, process);
-        process.output("--json=", RECORD);
+        self.add_output(process, "--json=", RECORD);
         task
     }
 
@@ -281,7 +294,7 @@ impl Step<'_> {
         launch::torchrun::start(&self.hosts_of(nodes), index, self.processes, &mut process);
         self.add_command(nodes[index], &mut process, &mut files);
         self.add_meeting(job, nodes, &mut process);
-        process.output("--json-by-rank=", "");
+        self.add_output(&mut process, "--json-by-rank=", "");
         Task {
             node: nodes[index],
             processes: vec![PlannedProcess {

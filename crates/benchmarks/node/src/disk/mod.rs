@@ -10,19 +10,21 @@ use declare::parameter::{Kind, choice, count, switch, text};
 use declare::{Declaration, Figure, Form, Needs, Node, Parameter, Settings};
 use fio::Test;
 use record::Better::{Higher, Lower};
-use record::{NodeInfo, Role};
+use record::{NodeInfo, Role, Storage};
 use std::fs::File;
 use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
 const RATE: Figure = Figure::new("rate", "IOPS", Higher);
+/// It only restates the rate, and so is neither scored nor compared.
+const BANDWIDTH: Figure = Figure::new("bandwidth", "MB/s", Higher).with_role(Role::Fact);
 const LATENCY_TAIL: Figure = Figure::new("latency", "ns", Lower).with_role(Role::Tail);
 
 pub const BENCHMARK: Benchmark = Benchmark {
     declaration: Declaration {
         name: "disk-benchmark",
         about: "a disk's rate and latency, through fio",
-        figures: &[RATE, LATENCY_TAIL],
+        figures: &[RATE, BANDWIDTH, LATENCY_TAIL],
         needs: Needs::hardware(lacks),
         seconds,
         form: Form::Node(Node {
@@ -163,6 +165,17 @@ fn measure(run: &mut Run, path: &Path) -> Result<()> {
         File::open(path)?
     };
 
+    let full_path = path.canonicalize()?;
+    let mut mount = hardware::mounts::Mount::default();
+    if kind.is_dir() {
+        mount = hardware::mounts::holding(&full_path).unwrap_or_default();
+    }
+    run.record.add_storage(&Storage {
+        path: full_path.display().to_string(),
+        mount: mount.point,
+        kind: mount.kind,
+    });
+
     let verify: Option<String> = run.settings.get("verify");
     for test in tests {
         let mut command = test.command(&file, verify.as_deref());
@@ -186,6 +199,11 @@ fn publish(run: &mut Run, name: &str, test: &Test, output: &str) -> Option<()> {
         }
         let stem = format!("{name}_{direction}");
         run.figure(&format!("{stem}_iops"), results["iops"].as_f64()?, RATE);
+        run.figure(
+            &format!("{stem}_bw"),
+            results["bw_bytes"].as_f64()? / 1e6,
+            BANDWIDTH,
+        );
         for percent in [95.0, 99.0, 99.9] {
             let latency = results["lat_ns"]["percentile"][format!("{percent:.6}")].as_f64()?;
             let name = format!("{stem}_lat_ns_{percent:.1}");
