@@ -109,6 +109,19 @@ impl Times {
         Ok(times)
     }
 
+    /// Refuses an application that none of a config's keys is. `text` is that of the file at `path`.
+    pub fn foresee(&self, keys: &[&str], text: &str, path: &Path) -> Result<()> {
+        let mut known = keys.to_vec();
+        known.extend(keys.iter().filter_map(|key| Some(key.split_once(':')?.1)));
+        for (name, seconds) in &self.seconds {
+            if let Err(cause) = base::yaml::position("application", name, &known) {
+                let line = base::text::line_of(text, seconds.span().start);
+                bail!("{}:{line}: {cause}", path.display());
+            }
+        }
+        Ok(())
+    }
+
     /// The figure that times an application. The error says why there is none.
     fn figure_of<'a>(&self, results: &'a Results, name: &str) -> Result<&'a Figure, String> {
         let chosen = self

@@ -7,15 +7,18 @@
 pub mod accept;
 pub mod applications;
 pub mod compare;
+pub mod facts;
 pub mod health;
+pub mod history;
 mod number;
 pub mod peers;
 pub mod results;
+pub mod retest;
 pub mod rules;
 mod sag;
 pub mod score;
 mod table;
 
-pub use number::{digits, rounded};
+pub use number::{digits, percent, rounded};
 pub use results::Results;
 pub use table::{Cell, Row, Table};

@@ -9,6 +9,11 @@ pub fn digits(value: f64, count: usize) -> String {
     format!("{value:.*}", decimals.clamp(0.0, 12.0) as usize)
 }
 
+/// A share as a change, such as `-9.1%`.
+pub fn percent(share: f64) -> String {
+    format!("{:+.1}%", 100.0 * share)
+}
+
 /// Rounds as SuperBench does: to so many decimals, or below 1 to so many significant digits.
 /// With 0 the number stays whole.
 pub fn rounded(value: f64, digits: usize) -> f64 {

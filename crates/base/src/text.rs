@@ -111,13 +111,51 @@ pub fn line_of(text: &str, offset: usize) -> usize {
     1 + before.filter(|&byte| byte == b'\n').count()
 }
 
+/// A number of bytes, such as `4K`. K, M and G are powers of 1024.
+pub fn bytes(text: &str) -> Option<u128> {
+    let suffix = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let count: u64 = text[..text.len() - suffix.len()].parse().ok()?;
+    let unit: u128 = match suffix.to_uppercase().as_str() {
+        "" | "B" => 1,
+        "K" | "KIB" => 1 << 10,
+        "M" | "MIB" => 1 << 20,
+        "G" | "GIB" => 1 << 30,
+        _ => return None,
+    };
+    Some(u128::from(count) * unit)
+}
+
+/// Whether a name fits a form in any letter case. One `*` in the form stands for any text.
+pub fn fits(name: &str, form: &str) -> bool {
+    let name = name.to_lowercase();
+    match form.to_lowercase().split_once('*') {
+        Some((start, end)) => name
+            .strip_prefix(start)
+            .is_some_and(|rest| rest.ends_with(end)),
+        None => name == form.to_lowercase(),
+    }
+}
+
+/// serde lists every key that it knows, between backquotes. The nearest is more help.
+fn with_nearest_key(message: &str) -> String {
+    if let Some(rest) = message.strip_prefix("unknown field `")
+        && let Some((key, expected)) = rest.rsplit_once("`, expected")
+    {
+        let known: Vec<&str> = expected.split('`').skip(1).step_by(2).collect();
+        if let Some(nearest) = crate::yaml::nearest(key, &known) {
+            return format!("unknown field `{key:.100}`; the nearest is `{nearest}`");
+        }
+    }
+    message.to_owned()
+}
+
 /// Reads TOML whose keys may be in any case.
 pub fn toml<T: DeserializeOwned>(text: &str) -> Result<T> {
     if text.len() > MAX_DOCUMENT_BYTES {
         return Err(too_large(MAX_DOCUMENT_BYTES));
     }
     let located = |error: toml::de::Error| {
-        let refusal = Error::new(error.message().trim_end());
+        let refusal = Error::new(with_nearest_key(error.message().trim_end()));
         match error.span() {
             Some(span) => refusal.at(line_of(text, span.start)),
             None => refusal,

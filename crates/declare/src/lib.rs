@@ -107,6 +107,8 @@ pub enum Teamwork {
 pub struct Node {
     /// Its own parameters, beside [`parameter::COMMON`].
     pub parameters: &'static [Parameter],
+    /// Its cases, as for [`Program::cases`].
+    pub cases: &'static [&'static str],
     /// How its processes work together.
     pub teamwork: Teamwork,
     /// Whether each of a node's processes has a GPU of its own.
@@ -137,6 +139,7 @@ impl Node {
     pub const fn new(parameters: &'static [Parameter]) -> Self {
         Self {
             parameters,
+            cases: &[],
             teamwork: Teamwork::Alone,
             ranks_are_gpus: false,
             names_devices: false,
@@ -154,6 +157,21 @@ impl Declaration {
             Form::Node(node) => node.parameters.to_vec(),
             Form::Command(parameters) => parameters.to_vec(),
         }
+    }
+
+    /// Its cases. The list is empty where only a run can tell.
+    pub fn cases(&self) -> &'static [&'static str] {
+        match &self.form {
+            Form::Program(program) => program.cases,
+            Form::Node(node) => node.cases,
+            Form::Command(_) => &[],
+        }
+    }
+
+    /// Whether it may give a case of this name.
+    pub fn has_case(&self, case: &str) -> bool {
+        let cases = self.cases();
+        cases.is_empty() || cases.iter().any(|form| base::text::fits(case, form))
     }
 
     /// The MPI program that it is, if it is one.

@@ -13,6 +13,9 @@ pub struct Program {
     pub file: &'static str,
     /// Adds its own flags to a command line.
     pub flags: fn(Command) -> Command,
+    /// Its cases, by which a contract is checked before a run. A `*` stands for any text, and an
+    /// empty list for any case.
+    pub cases: &'static [&'static str],
     /// The names of switches that a suite always passes.
     pub fixed_switches: &'static [&'static str],
     /// The names of switches that a suite never passes.
@@ -44,6 +47,7 @@ impl Program {
         Self {
             file,
             flags: F::augment_args,
+            cases: &[],
             fixed_switches: &[],
             withheld_switches: &[],
             suite_defaults: &[],

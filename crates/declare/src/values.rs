@@ -47,21 +47,13 @@ pub fn sizes(list: &str) -> Result<Sizes, String> {
 
 fn size(text: &str) -> Result<usize, String> {
     let text = text.trim();
-    let suffix = text.trim_start_matches(|c: char| c.is_ascii_digit());
-    let digits = &text[..text.len() - suffix.len()];
-    let not_a_size = || format!("expected sizes such as 4K or 1:4M, and {text:?} is not a size");
-    let unit: usize = match suffix.to_uppercase().as_str() {
-        _ if digits.is_empty() => return Err(not_a_size()),
-        "" | "B" => 1,
-        "K" | "KIB" => 1 << 10,
-        "M" | "MIB" => 1 << 20,
-        "G" | "GIB" => 1 << 30,
-        _ => return Err(not_a_size()),
-    };
-    match digits.parse::<usize>() {
-        Ok(count) if count <= MAX_MESSAGE_BYTES / unit => Ok(count * unit),
-        _ => Err(format!(
+    match base::text::bytes(text) {
+        Some(bytes) if bytes <= MAX_MESSAGE_BYTES as u128 => Ok(bytes as usize),
+        Some(_) => Err(format!(
             "{text} is beyond the largest message that MPI can count, {MAX_MESSAGE_BYTES} bytes"
+        )),
+        None => Err(format!(
+            "expected sizes such as 4K or 1:4M, and {text:?} is not a size"
         )),
     }
 }

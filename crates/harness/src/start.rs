@@ -67,7 +67,18 @@ pub fn start<F: Args>(
         has_watchdog: form.has_watchdog,
         ignores: form.ignores,
     };
-    run_program(program, declaration.figures, run)
+    run_program(program, declaration.figures, |job, common, own| {
+        run(job, common, own)?;
+        job.report(|root| {
+            for figure in &root.record.results {
+                debug_assert!(
+                    declaration.has_case(&figure.case),
+                    "{figure:?} is not declared"
+                );
+            }
+        });
+        Ok(())
+    })
 }
 
 /// The same for a program that has no declaration, and that a config therefore cannot name.

@@ -160,6 +160,15 @@ impl Environment {
             .find_map(|scheduler| self.get(scheduler.job_id))
     }
 
+    /// The name of the scheduler whose job this runs in.
+    pub fn scheduler(&self) -> Option<&'static str> {
+        let mut all = SCHEDULERS.iter();
+        Some(
+            all.find(|scheduler| self.get(scheduler.job_id).is_some())?
+                .name,
+        )
+    }
+
     /// The file in which the scheduler lists the job's nodes.
     pub fn host_file(&self) -> Option<PathBuf> {
         let path = SCHEDULERS

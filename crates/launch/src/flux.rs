@@ -7,6 +7,9 @@ use std::collections::HashMap;
 use std::process::Command;
 
 pub(crate) const SCHEDULER: Scheduler = Scheduler {
+    name: "flux",
+    drain: &["flux", "resource", "drain", "{host}", "{reason}"],
+    resume: &["flux", "resource", "undrain", "{host}"],
     job_id: "FLUX_JOB_ID",
     host_file: None,
 };

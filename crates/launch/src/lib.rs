@@ -5,6 +5,7 @@
 //! started it, and where it stands.
 
 pub mod builds;
+pub mod draining;
 mod environment;
 pub mod flux;
 mod hydra;
@@ -56,8 +57,11 @@ const LAUNCHERS: [&Launcher; 7] = [
     &slurm::LAUNCHER,
 ];
 
-/// The variables that a batch scheduler sets in a job.
+/// The variables that a batch scheduler sets in a job, and its operators' commands.
 struct Scheduler {
+    name: &'static str,
+    drain: &'static [&'static str],
+    resume: &'static [&'static str],
     job_id: &'static str,
     /// It holds the path of a file that lists the job's nodes.
     host_file: Option<&'static str>,

@@ -3,6 +3,9 @@
 use crate::{Launcher, Scheduler};
 
 pub const SCHEDULER: Scheduler = Scheduler {
+    name: "lsf",
+    drain: &["badmin", "hclose", "-C", "{reason}", "{host}"],
+    resume: &["badmin", "hopen", "{host}"],
     job_id: "LSB_JOBID",
     host_file: Some("LSB_DJOB_HOSTFILE"),
 };

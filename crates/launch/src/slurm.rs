@@ -10,6 +10,15 @@ use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 pub(crate) const SCHEDULER: Scheduler = Scheduler {
+    name: "slurm",
+    drain: &[
+        "scontrol",
+        "update",
+        "NodeName={host}",
+        "State=DRAIN",
+        "Reason={reason}",
+    ],
+    resume: &["scontrol", "update", "NodeName={host}", "State=RESUME"],
     job_id: "SLURM_JOB_ID",
     host_file: None,
 };

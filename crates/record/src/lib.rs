@@ -44,6 +44,9 @@ pub const SCHEMA: u32 = 1;
 /// The case of the figure that holds the wall time of a site's own program.
 pub const WALL_TIME: &str = "seconds";
 
+/// The metric of a figure whose case says all that is known of it.
+pub const UNNAMED_METRIC: &str = "value";
+
 /// Shakedown's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The commit that it was built from, or `unknown`.

@@ -126,6 +126,14 @@ impl Part {
         }
     }
 
+    /// The node that it is in, or the two that it lies between.
+    pub fn nodes(&self) -> Vec<&str> {
+        match self {
+            Self::Pair { from, to, .. } => vec![from, to],
+            _ => self.node().into_iter().collect(),
+        }
+    }
+
     /// What tells it from its like in the same node: a number, or an adapter's name.
     pub fn slot(&self) -> Option<String> {
         match self {

@@ -1,6 +1,7 @@
 //! `results.csv`, which has a row for each measurement.
 
 use analysis::Results;
+use analysis::accept::Ruling;
 use analysis::results::{Figure, Sample};
 use itertools::Itertools;
 use record::{json, plain};
@@ -61,6 +62,34 @@ pub fn write(results: &Results, file: &mut dyn Write) -> io::Result<()> {
             for (run, sample) in runs.iter().enumerate() {
                 writer.write_record(row(figure, &params, run, sample))?;
             }
+        }
+    }
+    writer.flush()
+}
+
+/// `failing.csv`, which has a row for each place that fails a clause.
+pub fn write_failing(rulings: &[Ruling], out: impl Write) -> io::Result<()> {
+    let mut writer = csv::Writer::from_writer(out);
+    writer.write_record([
+        "clause",
+        "limit",
+        "part_kind",
+        "part",
+        "figure",
+        "value",
+        "margin",
+    ])?;
+    for ruling in rulings {
+        for place in &ruling.failing {
+            writer.write_record([
+                text(&ruling.title()),
+                text(&ruling.limit),
+                text(place.part.kind()),
+                text(&place.part.name()),
+                text(&place.what),
+                text(&place.value),
+                number(place.margin),
+            ])?;
         }
     }
     writer.flush()

@@ -52,19 +52,7 @@ pub fn read_statement(folder: &Path, given: Option<&Path>) -> Result<Statement> 
 
 /// A list such as `8 × a; b`.
 fn counted(items: impl Iterator<Item = String>) -> String {
-    let counts = items
-        .filter(|item| !item.is_empty())
-        .sorted()
-        .dedup_with_count();
-    let list = counts
-        .map(|(count, item)| {
-            if count > 1 {
-                format!("{count} × {item}")
-            } else {
-                item
-            }
-        })
-        .join("; ");
+    let list = analysis::facts::counted(items);
     if list.is_empty() {
         NONE.to_owned()
     } else {

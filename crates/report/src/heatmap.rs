@@ -8,6 +8,7 @@ use record::{Better, PairMap};
 use serde::Serialize;
 
 const MAX_LABELS: usize = 16;
+const MAX_SIDE_WITH_VALUES: usize = 64;
 const SCALE_STEPS: usize = 64;
 const UNMEASURED: [u8; 3] = [255; 3];
 
@@ -20,8 +21,10 @@ pub struct Heatmap {
     scale: String,
     /// The scale's bad end and its good one.
     ends: [String; 2],
-    /// Each label, and how far along the axes it stands, in percent.
-    labels: Vec<(String, f64)>,
+    /// The name that starts each band of rows, and the rows in that band.
+    labels: Vec<(String, usize)>,
+    /// The names of its rows, and its values, as JSON for the page's script.
+    data: String,
 }
 
 /// Each pixel is a share from bad to good. Viridis grows lighter all along, so it reads in grey
@@ -84,21 +87,29 @@ fn heatmap(
             map.per_cell
         );
     }
-    let label = |cell: usize| {
+    let names: Vec<String> = map
+        .hosts
+        .chunks(map.per_cell.max(1))
+        .map(base::hostlist::fold)
+        .collect();
+    let step = side.div_ceil(MAX_LABELS);
+    let label = |row: usize| {
         (
-            map.hosts[cell * map.per_cell].clone(),
-            100.0 * (cell as f64 + 0.5) / side as f64,
+            map.hosts[row * map.per_cell.max(1)].clone(),
+            step.min(side - row),
         )
     };
+    let mut values = Vec::new();
+    if side <= MAX_SIDE_WITH_VALUES {
+        values.extend(cells.iter().map(|cell| cell.map(|value| digits(value, 3))));
+    }
     Ok(Some(Heatmap {
         caption,
         cells: picture(side, &shares)?,
         scale: picture(SCALE_STEPS, &steps)?,
         ends: [digits(bad, 3), digits(good, 3)],
-        labels: (0..side)
-            .step_by(side.div_ceil(MAX_LABELS))
-            .map(label)
-            .collect(),
+        labels: (0..side).step_by(step).map(label).collect(),
+        data: crate::lookup::to_json(&(names, values)),
     }))
 }
 

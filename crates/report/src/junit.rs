@@ -15,9 +15,11 @@ pub fn text(rulings: &[Ruling]) -> Result<String> {
         status
             .set_type(ruling.verdict.name())
             .set_message(ruling.found.clone());
-        let mut case = TestCase::new(format!("{}: {}", ruling.subject, ruling.limit), status);
+        let mut case = TestCase::new(format!("{}: {}", ruling.title(), ruling.limit), status);
+        let mut lines = vec![ruling.found.clone()];
+        lines.extend(crate::terminal::shortfall(ruling, usize::MAX));
         case.set_classname("acceptance")
-            .set_system_out(ruling.found.clone());
+            .set_system_out(lines.join("\n"));
         suite.add_test_case(case);
     }
     Ok(Report::new("shakedown").add_test_suite(suite).to_string()?)

@@ -7,23 +7,28 @@ mod csv_file;
 mod disclosure;
 mod heatmap;
 mod junit;
+mod lookup;
 mod page;
 mod plots;
+mod prometheus;
 mod table_file;
+pub mod terminal;
 
-use analysis::accept::{self, Limits, Ruling};
+use analysis::accept::{self, Contract, Ruling};
 use analysis::applications::{self, Times};
 use analysis::score::{Score, score};
 use analysis::{Results, peers};
 use anyhow::Result;
 use disclosure::Statement;
+use launch::draining::Draining;
+pub use page::history::{HistoryPage, history};
 use std::path::{Path, PathBuf};
 pub use table_file::Format;
 
 /// The folder's copy of the contract that it was last judged by.
-const KEPT_CONTRACT: &str = "accepted-contract.toml";
+pub const KEPT_CONTRACT: &str = "accepted-contract.toml";
 /// Likewise, its copy of the applications' reference times.
-const KEPT_TIMES: &str = "reference-times.toml";
+pub const KEPT_TIMES: &str = "reference-times.toml";
 
 /// What a report takes beyond its run.
 #[derive(Clone, Debug)]
@@ -39,12 +44,18 @@ pub struct Options {
     pub disclosure: Option<PathBuf>,
     /// The least shortfall from its peers that makes a part a suspect.
     pub tolerance: f64,
+    /// Where to write the figures and suspects for Prometheus.
+    pub prometheus: Option<PathBuf>,
+    /// What the benchmark of a name measures, in a line.
+    pub about: fn(&str) -> Option<&'static str>,
 }
 
 /// A report that has been written.
 pub struct Written {
-    /// Its first lines, and the limits that did not pass.
+    /// Its first lines, and the clauses that did not pass.
     pub headlines: Vec<String>,
+    /// What it says of the applications and the contract, with the contract's verdict last.
+    pub closing: Vec<String>,
     /// The diagnosis.
     pub verdict: peers::Verdict,
     /// Whether every limit passed, and any score is valid.
@@ -53,6 +64,9 @@ pub struct Written {
 
 /// All that a report says.
 struct Report<'a> {
+    folder: &'a Path,
+    about: fn(&str) -> Option<&'static str>,
+    draining: Draining,
     results: &'a Results,
     statement: Statement,
     verdict: peers::Verdict,
@@ -66,62 +80,108 @@ struct Reference {
     results: Results,
     statement: Statement,
     score: Score,
+    verdict: peers::Verdict,
+    tolerance: f64,
 }
 
 impl Reference {
-    fn read(folder: &Path, against: &Results) -> Result<Self> {
+    fn read(folder: &Path, against: &Results, tolerance: f64) -> Result<Self> {
         let results = Results::read(folder)?;
         Ok(Self {
             statement: disclosure::read_statement(folder, None)?,
+            verdict: peers::diagnose_folder(folder, &results, tolerance)?,
+            tolerance,
             score: score(against, &results),
             results,
         })
     }
 }
 
-/// Reads a file of which the folder keeps a copy, or else the copy that it has kept.
-fn read_and_keep<T>(
-    kept: &Path,
+/// A file that the folder keeps a copy of.
+struct Kept<T> {
+    value: T,
+    text: String,
+}
+
+/// Reads the file that was given, or else the folder's copy if it has one.
+fn read_kept<T>(
+    copy: &Path,
     given: Option<&Path>,
     parse: fn(&str, &Path) -> Result<T>,
-) -> Result<Option<T>> {
-    match given {
-        Some(path) => {
-            let text = base::text::read(path)?;
-            let value = parse(&text, path)?;
-            record::replace(kept, text)?;
-            Ok(Some(value))
+) -> Result<Option<Kept<T>>> {
+    let path = match given {
+        Some(path) => path,
+        None if copy.exists() => copy,
+        None => return Ok(None),
+    };
+    let text = base::text::read(path)?;
+    let value = parse(&text, path)?;
+    Ok(Some(Kept { value, text }))
+}
+
+/// The commands of the scheduler that a folder's run was under.
+pub fn draining(folder: &Path) -> Draining {
+    let request = record::folder::Request::read(folder).ok();
+    Draining::of(request.and_then(|request| request.scheduler).as_deref())
+}
+
+fn write_verdicts(folder: &Path, rulings: Option<&[Ruling]>) -> Result<()> {
+    let junit_file = folder.join("junit.xml");
+    let failing_file = folder.join("failing.csv");
+    match rulings {
+        Some(rulings) => {
+            record::replace(&junit_file, junit::text(rulings)?)?;
+            record::replace_with(&failing_file, |file| csv_file::write_failing(rulings, file))?;
         }
-        None if kept.exists() => Ok(Some(parse(&base::text::read(kept)?, kept)?)),
-        None => Ok(None),
+        // An earlier verdict must not stand beside a report that has none.
+        None => {
+            for file in [junit_file, failing_file]
+                .iter()
+                .filter(|file| file.exists())
+            {
+                std::fs::remove_file(file)?;
+            }
+        }
     }
+    Ok(())
 }
 
 /// Writes `report.html`, `report.txt` and `results.csv` in the folder that the results are from,
-/// and with limits, `junit.xml`.
+/// and with a contract, `junit.xml` and `failing.csv`.
 pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Written> {
-    let limits = read_and_keep(
+    let contract = read_kept(
         &folder.join(KEPT_CONTRACT),
         options.accept.as_deref(),
-        Limits::parse,
+        Contract::parse,
     )?;
-    let times = read_and_keep(
+    let times = read_kept(
         &folder.join(KEPT_TIMES),
         options.times.as_deref(),
         Times::parse,
     )?;
-    let report = Report {
+    let verdict = peers::diagnose_folder(folder, results, options.tolerance)?;
+    let mut report = Report {
+        folder,
+        about: options.about,
+        draining: draining(folder),
         results,
         statement: disclosure::read_statement(folder, options.disclosure.as_deref())?,
-        reference: options
-            .reference
-            .as_deref()
-            .map(|path| Reference::read(path, results))
-            .transpose()?,
-        verdict: peers::diagnose_folder(folder, results, options.tolerance)?,
-        applications: times.map(|times| times.table(results)),
-        rulings: limits.map(|limits| limits.judge(results)),
+        reference: None,
+        applications: None,
+        rulings: None,
+        verdict,
     };
+    if let Some(path) = &options.reference {
+        report.reference = Some(Reference::read(path, results, options.tolerance)?);
+    }
+    if let Some(contract) = contract {
+        report.rulings = Some(contract.value.judge(results, &report.verdict)?);
+        record::replace(&folder.join(KEPT_CONTRACT), contract.text)?;
+    }
+    if let Some(times) = times {
+        report.applications = Some(times.value.table(results));
+        record::replace(&folder.join(KEPT_TIMES), times.text)?;
+    }
 
     let page = page::build(&report)?;
     record::replace(&folder.join("report.html"), page.html()?)?;
@@ -129,36 +189,35 @@ pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Writ
     record::replace_with(&folder.join("results.csv"), |file| {
         csv_file::write(results, file)
     })?;
-    let junit_file = folder.join("junit.xml");
-    if let Some(rulings) = &report.rulings {
-        record::replace(&junit_file, junit::text(rulings)?)?;
-    } else if junit_file.exists() {
-        // An earlier verdict must not stand beside a report that has none.
-        std::fs::remove_file(junit_file)?;
+    write_verdicts(folder, report.rulings.as_deref())?;
+    if let Some(path) = &options.prometheus {
+        record::replace(path, prometheus::text(&report))?;
     }
 
+    let rulings = report.rulings.as_deref().unwrap_or_default();
     let mut headlines: Vec<String> = page.headlines.into_iter().map(|line| line.text).collect();
-    let mut is_good = report
-        .reference
-        .is_none_or(|reference| reference.score.value.is_some());
-    is_good &= report
+    let mut closing: Vec<String> = report
         .applications
-        .is_none_or(|table| table.value.is_some());
-    for Ruling {
-        verdict,
-        subject,
-        limit,
-        found,
-        ..
-    } in report.rulings.into_iter().flatten()
-    {
-        if verdict != accept::Verdict::Pass {
-            headlines.push(format!("# {}: {subject}, {limit}: {found}", verdict.name()));
-            is_good = false;
-        }
+        .iter()
+        .map(page::applications_line)
+        .collect();
+    closing.extend(terminal::clauses(rulings));
+    if report.rulings.is_some() {
+        closing.push(headlines[0].clone());
     }
+    headlines.extend(terminal::clauses(rulings));
+    let is_good = rulings
+        .iter()
+        .all(|ruling| ruling.verdict == accept::Verdict::Pass)
+        && report
+            .reference
+            .is_none_or(|reference| reference.score.value.is_some())
+        && report
+            .applications
+            .is_none_or(|table| table.value.is_some());
     Ok(Written {
         headlines,
+        closing,
         verdict: report.verdict,
         is_good,
     })

@@ -3,7 +3,10 @@
 mod benchmark;
 mod bind;
 mod check;
+mod contract;
 mod doctor;
+mod drain;
+mod history;
 mod node;
 mod own_program;
 mod prefix;
@@ -26,7 +29,7 @@ const ERROR_STATUS: u8 = 2;
 #[command(name = "shakedown", version)]
 enum Command {
     /// Run a suite: a built-in one, or a SuperBench config
-    Run(run::Flags),
+    Run(Box<run::Flags>),
     /// Try the launcher, the MPI and each node, and say what to change before a run
     Doctor(doctor::Flags),
     /// List the benchmarks and their parameters, or run one here
@@ -42,6 +45,14 @@ enum Command {
     Result(result::Command),
     /// Write a report on a folder of results: score, acceptance, plots and disclosure
     Report(report::Flags),
+    /// Print a first contract, from a run's figures
+    Contract(contract::Flags),
+    /// Print or run the scheduler's commands that take a run's suspect nodes out of service
+    Drain(drain::Flags),
+    /// After a repair, run a run's benchmarks again on some nodes, and judge them by its fleet
+    Retest(run::retest::Flags),
+    /// Show each figure over many runs, and the run in which a change began
+    History(history::Flags),
     /// Print a shell's script that completes these commands
     Completions {
         /// The shell
@@ -100,12 +111,16 @@ fn print_completions(shell: clap_complete::Shell) {
 
 fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Run(flags) => run::run(flags),
+        Command::Run(flags) => run::run(*flags),
         Command::Benchmark(command) => benchmark::run(&command),
         Command::Check(flags) => check::run(&flags),
         Command::Node(command) => node::run(&command),
         Command::Result(command) => result::run(&command),
         Command::Report(flags) => report::run(flags),
+        Command::Contract(flags) => contract::run(&flags),
+        Command::Drain(flags) => drain::run(&flags),
+        Command::Retest(flags) => run::retest::run(flags),
+        Command::History(flags) => history::run(&flags),
         Command::Completions { shell } => {
             print_completions(shell);
             Ok(ExitCode::SUCCESS)

@@ -14,12 +14,8 @@ pub struct Flags {
     /// Another run, to score against and to compare with
     #[arg(long, value_name = "DIR")]
     reference: Option<PathBuf>,
-    /// The contract's limits, as TOML
-    #[arg(long, value_name = "FILE")]
-    accept: Option<PathBuf>,
-    /// Reference times for the applications, as TOML
-    #[arg(long, value_name = "FILE")]
-    times: Option<PathBuf>,
+    #[command(flatten)]
+    judging: Judging,
     /// What cannot be detected, such as the sponsor, as TOML [default: DIR/disclosure.toml if
     /// present]
     #[arg(long, value_name = "FILE")]
@@ -29,14 +25,47 @@ pub struct Flags {
     tolerance: f64,
 }
 
+/// The flags of a report that a run takes too.
+#[derive(clap::Args)]
+pub struct Judging {
+    /// The contract, as TOML
+    #[arg(long, value_name = "FILE")]
+    pub accept: Option<PathBuf>,
+    /// Reference times for the applications, as TOML
+    #[arg(long, value_name = "FILE")]
+    pub times: Option<PathBuf>,
+    /// Also write the figures and suspects here, as Prometheus's text
+    #[arg(long, value_name = "FILE")]
+    pub prometheus: Option<PathBuf>,
+}
+
+fn about(benchmark: &str) -> Option<&'static str> {
+    let known = catalog::find(record::superbench::config_key(benchmark)).ok()?;
+    Some(known.declaration?.about)
+}
+
+/// The options of a report that has only what its folder keeps.
+pub fn options(tolerance: f64) -> report::Options {
+    report::Options {
+        reference: None,
+        accept: None,
+        times: None,
+        disclosure: None,
+        prometheus: None,
+        tolerance,
+        about,
+    }
+}
+
 pub fn run(flags: Flags) -> Result<ExitCode> {
     let results = Results::read(&flags.folder)?;
     let options = report::Options {
         reference: flags.reference,
-        accept: flags.accept,
-        times: flags.times,
+        accept: flags.judging.accept,
+        times: flags.judging.times,
+        prometheus: flags.judging.prometheus,
         disclosure: flags.disclosure,
-        tolerance: flags.tolerance,
+        ..options(flags.tolerance)
     };
     let written = report::write(&flags.folder, &results, &options)?;
     for line in &written.headlines {

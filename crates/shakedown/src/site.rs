@@ -62,7 +62,10 @@ impl Nodes {
     ) -> Result<Vec<Host>> {
         let mut hosts = match named {
             Some(hosts) => hosts,
-            None => default_hosts(environment)?,
+            None => match allocation(environment)? {
+                Some(hosts) => hosts,
+                None => vec![Host::local(hardware::machine::host_name())],
+            },
         };
         for host in &mut hosts {
             if host.user.is_none() {
@@ -76,17 +79,17 @@ impl Nodes {
     }
 }
 
-/// The nodes of the scheduler's job, or else this machine. Flux may run within another's job.
-fn default_hosts(environment: &Environment) -> Result<Vec<Host>> {
+/// The nodes of the scheduler's job, if this runs in one. Flux may run within another's job.
+pub fn allocation(environment: &Environment) -> Result<Option<Vec<Host>>> {
     if let Some(instance) = flux::Instance::find(environment)? {
-        return Ok(instance.hosts);
+        return Ok(Some(instance.hosts));
     }
     if let Some(hosts) = slurm::allocation(environment)? {
-        return Ok(hosts);
+        return Ok(Some(hosts));
     }
     match environment.host_file() {
-        Some(path) => Ok(hosts::from_file(&path)?),
-        None => Ok(vec![Host::local(hardware::machine::host_name())]),
+        Some(path) => Ok(Some(hosts::from_file(&path)?)),
+        None => Ok(None),
     }
 }
 

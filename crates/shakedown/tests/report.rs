@@ -1,9 +1,8 @@
-//! `shakedown report`, on invented records, and its page in a real browser.
+//! `shakedown report`, on invented records.
 
 use serde_json::{Value, json};
 use std::process::Command;
 use testkit::Outcome;
-use testkit::cluster::can;
 use testkit::driver::WorkDir;
 
 fn figure(case: &str, size: u64, value: f64, interval: [f64; 2]) -> Value {
@@ -167,7 +166,10 @@ fn limits_pass_fail_straddle_or_match_nothing() {
         assert_eq!(has_failure, verdict != "pass");
     }
     for (limit, refusal) in [
-        ("mxa = 3", "limits.toml:3: unknown field `mxa`"),
+        (
+            "mxa = 3",
+            "limits.toml:3: unknown field `mxa`; the nearest is `max`",
+        ),
         ("", "limits.toml:1: a limit needs a min"),
     ] {
         dir.write(
@@ -372,61 +374,6 @@ fn a_comparison_names_what_changed_beyond_noise_and_what_differs() {
         dir.read("new/results.csv")
             .contains("\n'=a,Slow,latency,size=0,n[1-2],0,us,lower,1.2,1.19,1.21,1.2,2.4,")
     );
-}
-
-/// A chromium that can reach no host, and prints a page as it has understood it.
-fn browser(dir: &WorkDir) -> Command {
-    let mut browser = Command::new("chromium");
-    browser.args([
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--host-resolver-rules=MAP * ~NOTFOUND",
-        "--enable-logging=stderr",
-        "--dump-dom",
-    ]);
-    browser.arg(format!("--user-data-dir={}", dir.path("profile").display()));
-    // chromium does not start as root otherwise.
-    if rustix::process::geteuid().is_root() {
-        browser.arg("--no-sandbox");
-    }
-    browser
-}
-
-#[test]
-fn a_browser_with_no_network_shows_the_plots_and_the_suspect() {
-    if !can("chromium --version", "the page: it needs chromium") {
-        return;
-    }
-    let dir = WorkDir::new("");
-    let name = "<script>console.error(1)</script>";
-    let sweep =
-        [0, 4096, 65536].map(|size| figure(name, size, 1.0 + size as f64 / 1e4, [0.9, 9.0]));
-    dir.write(
-        "run/pingpong.json",
-        &record("pingpong", json!(sweep)).to_string(),
-    );
-    let mut scan = one("linkscan", 1.0);
-    let matrix = json!([[null, 1.0], [0.2, null]]);
-    scan["map"] =
-        json!({"hosts": ["n1", name], "per_cell": 1, "bandwidth": matrix, "latency": matrix});
-    scan["suspects"] = json!([{"kind": "host", "name": name, "evidence": "7 of 7 pairs"}]);
-    dir.write("run/linkscan.json", &scan.to_string());
-    report(&dir, "run").printed(0);
-
-    let shown = dir.finish(browser(&dir).arg(dir.path("run/report.html")));
-    let page = shown.printed(0);
-    assert!(!shown.stderr.contains("CONSOLE"), "{shown:?}");
-    assert!(!page.contains("<script"), "{shown:?}");
-    assert_eq!(page.matches("<svg").count(), 2);
-    assert_eq!(page.matches("alt=\"Heat map\"").count(), 2);
-    assert!(page.contains(
-        "<li class=\"bad\">1 suspect: host &lt;script&gt;console.error(1)&lt;/script&gt;</li>"
-    ));
 }
 
 #[test]

@@ -53,9 +53,14 @@ impl Disk {
         Path::new(CONTROLLER).join(format!("shakedown{name}-"))
     }
 
+    /// The folder of a host's control group.
+    pub fn group(&self, host: &str) -> PathBuf {
+        format!("{}{host}", self.stem().display()).into()
+    }
+
     /// Limits what the ranks of one host read, and what they write, to so many MB/s.
     pub fn limit(&mut self, host: &str, rate: u64) {
-        let group = PathBuf::from(format!("{}{host}", self.stem().display()));
+        let group = self.group(host);
         if !group.exists() {
             std::fs::create_dir(&group).unwrap();
             self.groups.push(group.clone());

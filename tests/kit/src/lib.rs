@@ -5,6 +5,7 @@
 pub mod cluster;
 pub mod disk;
 pub mod driver;
+pub mod fleet;
 pub mod gpu;
 pub mod node;
 

@@ -104,7 +104,7 @@ fn a_placement_file_of_format_1_places_ranks() {
     assert_eq!(pairs, ["n1 n2", "n1 n5"]);
 }
 
-const COMMANDS: [&str; 23] = [
+const COMMANDS: [&str; 27] = [
     "pingpong",
     "mmps",
     "aggregate",
@@ -119,6 +119,10 @@ const COMMANDS: [&str; 23] = [
     "getranks",
     "shakedown run",
     "shakedown report",
+    "shakedown contract",
+    "shakedown drain",
+    "shakedown retest",
+    "shakedown history",
     "shakedown bind",
     "shakedown check",
     "shakedown completions",

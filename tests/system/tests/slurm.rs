@@ -128,3 +128,74 @@ fn slurm_accepts_a_job_of_ten_thousand_nodes_of_128_ranks() {
     let placed = format!("using 1280000 processors on nodes {LARGE_FLEET} ");
     assert!(outcome.stderr.contains(&placed), "{outcome:?}");
 }
+
+/// The kernel limits each node's writes, and n3's to half for a while.
+#[test]
+fn a_limited_host_is_drained_retested_and_resumed_and_history_shows_its_dip() {
+    let Some(mut disk) = testkit::disk::Disk::new(256) else {
+        return;
+    };
+    for host in ["n1", "n2", "n3", "n4"] {
+        disk.limit(host, 20);
+    }
+    let figure = r"figures: {write: {pattern: ' ([\d.]+) MB/s', unit: MB/s, better: higher}}";
+    let dir = WorkDir::new(&format!(
+        "command:disk: {{parameters: {{run: [{}], {figure}}}}}",
+        disk.limited("./write")
+    ));
+    let file = disk.path().join("$SHAKEDOWN_HOST");
+    dir.write(
+        "write",
+        &format!(
+            "#!/bin/sh\nLC_ALL=C exec dd if=/dev/zero of={} bs=1M count=16 oflag=direct\n",
+            file.display()
+        ),
+    );
+    dir.write("contract.toml", "[[limit]]\nname = '7 Disks'\nbenchmark = 'command:disk'\ncase = 'write'\nwithin_median = '25%'");
+    let rule = disk.group("n3").join("blkio.throttle.write_bps_device");
+    dir.write(
+        "job",
+        &format!(
+            r#"#!/bin/bash -e
+            PATH=$SHAKEDOWN_BIN:$PATH
+            read -r device _ <{rule}
+            state() {{ sinfo -h -n n3 -o '%t %E' >"$1"; }}
+            SUITE=config.yaml RESULTS=runs/1 {accept} contract.toml --tolerance 25%
+            echo "$device 10000000" >{rule}
+            shakedown run -c config.yaml --output-dir runs/2 --tolerance 25% --accept contract.toml >second && exit 9
+            shakedown drain runs/2 --tolerance 25% --apply
+            state drained
+            shakedown retest runs/2 n3 --tolerance 25% --output-dir runs/3 --apply >unrepaired && exit 9
+            state still
+            echo "$device 20000000" >{rule}
+            shakedown retest runs/2 n3 --tolerance 25% --output-dir runs/4 --apply >repaired
+            state resumed
+            shakedown history runs --tolerance 25% >history"#,
+            rule = rule.display(),
+            accept = testkit::in_repository("batch/accept.sh").display()
+        ),
+    );
+    let Some(outcome) = with_slurm("salloc -N 4 --exclusive ./job", &dir.path("")) else {
+        return;
+    };
+    assert!(outcome.printed(0).contains("To sign: runs/1/report.html"));
+    assert_eq!(dir.read("runs/1/SHA256SUMS").lines().count(), 4);
+    for (file, words) in [
+        (
+            "second",
+            "# fail: 7 Disks: command:disk, write, within 25% of the median: ",
+        ),
+        ("drained", "drng shakedown: host n3: command:disk/"),
+        ("unrepaired", "NOT CLEARED n3: "),
+        ("still", "drng "),
+        ("repaired", "\nCLEARED n3: "),
+        ("resumed", "alloc none"),
+        ("history", "host n3: command:disk: write was "),
+        (
+            "history",
+            "% worse from run 2 (2), and is back in run 4 (4)",
+        ),
+    ] {
+        assert!(dir.read(file).contains(words), "{file}: {}", dir.read(file));
+    }
+}

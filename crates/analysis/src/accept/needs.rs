@@ -1,7 +1,7 @@
 //! What a limit needs to have been measured, and whether it was. A limit that lacks any of it does
 //! not pass, whatever the reason.
 
-use super::Limit;
+use super::limit::Limit;
 use crate::Results;
 use crate::results::Figure;
 use base::hostlist;

@@ -33,7 +33,7 @@ const RISK: f64 = 0.004;
 const RISK_WITH_REPEATS: f64 = 0.025;
 
 /// The distance between logarithms that a tolerance allows on the bad side.
-fn allowed_distance(better: Better, tolerance: f64) -> f64 {
+pub(crate) fn allowed_distance(better: Better, tolerance: f64) -> f64 {
     match better {
         Better::Higher => -(1.0 - tolerance).ln(),
         Better::Lower => (1.0 + tolerance).ln(),

@@ -48,6 +48,11 @@ fn extras(figure: &Measurement, tags: &Tags) -> Option<Box<Extras>> {
     };
     if let Some(stats) = &figure.stats {
         extras.interval = stats.ci95;
+        extras.iterations = stats.iterations;
+        extras.is_steady = stats.steady;
+        if figure.hosts.len() <= 2 {
+            extras.hosts = figure.hosts.join(" and ").into();
+        }
         let singles = &stats.percentiles;
         if singles.p50 > 0.0 {
             extras.tail = Some(Tail {

@@ -46,6 +46,12 @@ pub struct Extras {
     pub tail: Option<Tail>,
     /// The traffic, in MiB/s, that loaded the network meanwhile.
     pub load_mib_per_s: Option<f64>,
+    /// The operations that were timed, or 0.
+    pub iterations: u64,
+    /// Whether its interval came within 1%.
+    pub is_steady: bool,
+    /// The nodes that it was taken on, if they are one or two.
+    pub hosts: Box<str>,
 }
 
 /// One measurement of a figure.
@@ -126,7 +132,7 @@ impl Figure {
     pub fn label_without(&self, left_out: &str) -> String {
         let mut label = self.id.case.clone();
         // A case that is the figure's whole name says what is measured.
-        if self.name != self.id.case {
+        if self.name != self.id.case && self.id.metric != record::UNNAMED_METRIC {
             label += &format!(" {}", self.id.metric.replace('_', " "));
         }
         for (key, value) in &self.id.params {

@@ -4,6 +4,7 @@
 
 mod builder;
 mod descriptions;
+mod family;
 mod figure;
 mod from_records;
 mod from_run;
@@ -12,6 +13,7 @@ mod setup;
 
 use anyhow::{Context, Result};
 use base::hostlist;
+pub use family::Family;
 pub use figure::{Extras, Figure, FigureId, Place, Sample, Tail};
 use indexmap::{IndexMap, IndexSet};
 use record::folder::Status;

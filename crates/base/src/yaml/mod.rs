@@ -227,7 +227,7 @@ pub fn position(
 }
 
 /// The known name that is most like `name`.
-fn nearest<'a>(name: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
+pub fn nearest<'a>(name: &str, known: &'a [impl AsRef<str>]) -> Option<&'a str> {
     // The measures take time in proportion to the length, so only 100 characters are compared.
     let typed = format!("{name:.100}").to_lowercase();
     // Jaro's measure finds a shortened name, and the count of edits tells similar ones apart.

@@ -9,7 +9,10 @@ pub const DECLARATION: Declaration = Declaration {
     figures: &[BANDWIDTH],
     needs: Needs::ranks(2),
     seconds: |_| 3.0,
-    form: Form::Program(Program::new::<Flags>("bisection")),
+    form: Form::Program(Program {
+        cases: &["Unidirectional", "Bidirectional"],
+        ..Program::new::<Flags>("bisection")
+    }),
 };
 
 #[derive(clap::Args)]

@@ -15,7 +15,15 @@ pub const DECLARATION: Declaration = Declaration {
     figures: &[LATENCY, COMPLETION],
     needs: Needs::ranks(2),
     seconds: |_| 10.0,
-    form: Form::Program(Program::new::<Flags>("collectives")),
+    form: Form::Program(Program {
+        cases: &[
+            "MPI_COMM_WORLD",
+            "Copy of MPI_COMM_WORLD",
+            "2Half* of WORLD",
+            "4Half* of WORLD",
+        ],
+        ..Program::new::<Flags>("collectives")
+    }),
 };
 
 #[derive(clap::Args)]

@@ -252,6 +252,27 @@ impl Command {
         })
     }
 
+    /// The names of its figures. The list is empty where its output gives names.
+    pub fn cases(&self) -> Vec<String> {
+        let mut cases = vec![record::WALL_TIME.to_owned()];
+        for rule in &self.rules.figures {
+            let pattern = compile(&rule.pattern).expect("it was checked");
+            if pattern.capture_names().any(|name| name == Some("name")) {
+                return Vec::new();
+            }
+            cases.push(rule.name.clone());
+        }
+        cases
+    }
+
+    /// The name and the unit of each figure that it reads from its output.
+    pub fn figures(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.rules
+            .figures
+            .iter()
+            .map(|rule| (&*rule.name, &*rule.unit))
+    }
+
     /// Where it runs, in a suite that was started in this folder.
     pub fn directory(&self, start: &Path) -> Directory {
         Directory {

@@ -18,7 +18,7 @@ use declare::parameter::{Kind, choice, count, text};
 use declare::{Declaration, Figure, Form, Needs, Parameter};
 use record::Better;
 
-const WALL_TIME: Figure = Figure::new("time", "s", Better::Lower);
+const WALL_TIME: Figure = Figure::new("time", "s", Better::Lower).of_case(record::WALL_TIME);
 
 const fn tree(name: &'static str, shape: &'static str, help: &'static str) -> Parameter {
     Parameter::new(name, Kind::Tree(shape), "", help)

@@ -126,7 +126,7 @@ impl Found<'_> {
     fn measurement(&self, (name, size): Key) -> Measurement {
         let mut figure = Measurement {
             case: name.clone(),
-            metric: "value".to_owned(),
+            metric: record::UNNAMED_METRIC.to_owned(),
             unit: self.rule.unit.clone(),
             better: self.rule.better,
             params: Fields::new(),

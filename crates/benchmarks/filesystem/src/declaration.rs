@@ -25,6 +25,20 @@ pub const DECLARATION: Declaration = Declaration {
     form: Form::Program(Program {
         ignores: &[Shared::Placement, Shared::Sizes],
         threaded: true,
+        cases: &[
+            "write",
+            "read",
+            "shared write",
+            "shared read",
+            "create",
+            "stat",
+            "remove",
+            "shared create",
+            "shared stat",
+            "shared remove",
+            "write alone",
+            "read alone",
+        ],
         ..Program::new::<Flags>("filesystem")
     }),
 };

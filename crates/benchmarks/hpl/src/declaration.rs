@@ -20,6 +20,7 @@ const PROGRAM: Program = Program {
     ignores: &[Shared::Placement, Shared::Sizes],
     withheld_switches: &["superbench"],
     threaded: true,
+    cases: &["HPL"],
     ..Program::new::<Flags>("hpl")
 };
 

@@ -21,6 +21,7 @@ pub const DECLARATION: Declaration = Declaration {
     form: Form::Program(Program {
         has_watchdog: true,
         scans_rails: true,
+        cases: &["All pairs", "Hops *", "Rail *", "Across rails"],
         ..Program::new::<Flags>("linkscan")
     }),
 };

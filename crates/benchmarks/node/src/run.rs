@@ -42,6 +42,7 @@ impl Run<'_> {
             self.declaration.figures.contains(&kind),
             "{kind:?} is not declared"
         );
+        debug_assert!(self.declaration.has_case(name), "{name} is not declared");
         self.print(format_args!("{name} {value:.6} {}", kind.unit));
         let mut figure = kind.measured(name, value);
         figure.hosts = self.record.job.hosts.clone();

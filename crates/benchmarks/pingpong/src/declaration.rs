@@ -9,7 +9,10 @@ pub const DECLARATION: Declaration = Declaration {
     figures: &[LATENCY],
     needs: Needs::ranks(2),
     seconds: |_| 6.0,
-    form: Form::Program(Program::new::<Flags>("pingpong")),
+    form: Form::Program(Program {
+        cases: &["Intranode", "Nearest", "Farthest"],
+        ..Program::new::<Flags>("pingpong")
+    }),
 };
 
 #[derive(clap::Args)]

@@ -22,6 +22,7 @@ pub const DECLARATION: Declaration = Declaration {
         ignores: &[Shared::Placement, Shared::Sizes, Shared::Pacing],
         threaded: true,
         chooses_device: true,
+        cases: &["GEMM", "Dense"],
         ..Program::new::<Flags>("sparkler")
     }),
 };

@@ -78,6 +78,9 @@ pub struct Request {
     /// The list of `--adapters`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub adapters: Option<String>,
+    /// The scheduler whose job it ran in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scheduler: Option<String>,
 }
 
 impl Request {
@@ -91,6 +94,7 @@ impl Request {
             hosts,
             topology,
             adapters: None,
+            scheduler: None,
         }
     }
 

@@ -74,6 +74,7 @@ pub fn section(table: &Table) -> Section {
         section.table.rows.push(Row {
             tone: Tone::Plain,
             cells,
+            is_of_node: false,
         });
     }
     section

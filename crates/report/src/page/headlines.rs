@@ -93,7 +93,12 @@ fn troubles(results: &Results) -> Option<Line> {
     if let Some(first) = results.failures.first() {
         let count = counted(results.failures.len(), "failure");
         let first = first.to_string();
-        return Some(line(Tone::Bad, format!("{count}: {first:.90}")));
+        let more = if first.chars().count() > 90 {
+            "…"
+        } else {
+            ""
+        };
+        return Some(line(Tone::Bad, format!("{count}: {first:.90}{more}")));
     }
     if !results.gaps().is_empty() {
         return Some(line(Tone::Doubt, "Some nodes skipped a benchmark"));

@@ -2,16 +2,22 @@
 
 mod applications;
 mod charts;
+mod coverage;
+mod front;
 mod headlines;
+pub mod history;
 mod over_time;
 mod tables;
 mod text;
 
 use crate::Report;
 use crate::heatmap::Heatmap;
+use crate::plots::{Picture, Rows};
 use analysis::compare::changes;
+use analysis::results::Family;
 use anyhow::Result;
 use serde::Serialize;
+pub use text::aligned;
 
 /// Longer tables and lists are cut. `results.csv` has every figure.
 const MAX_ROWS: usize = 300;
@@ -37,6 +43,8 @@ pub struct Line {
 struct Row {
     tone: Tone,
     cells: Vec<String>,
+    /// Whether its first cell names a node that can be looked up.
+    is_of_node: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -50,7 +58,7 @@ struct Table {
 #[derive(Serialize)]
 struct Chart {
     caption: String,
-    svg: String,
+    picture: Picture,
     /// Each line's name and colour.
     legend: Vec<(String, String)>,
 }
@@ -60,16 +68,26 @@ struct Section {
     title: &'static str,
     notes: Vec<String>,
     charts: Vec<Chart>,
+    rows: Option<Rows>,
     heatmaps: Vec<Heatmap>,
     table: Table,
+    /// Whether the page shows it in its own way, at the top.
+    is_for_text_only: bool,
+    /// Whether it has the box in which a node is looked up.
+    has_lookup: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Page {
+    /// Whether it is a report or a history.
+    kind: &'static str,
     name: String,
     subtitle: String,
     pub headlines: Vec<Line>,
+    front: front::Front,
     sections: Vec<Section>,
+    /// JSON for the script.
+    lookup: String,
 }
 
 impl Section {
@@ -99,6 +117,7 @@ impl Section {
         self.table.rows.push(Row {
             tone,
             cells: cells.into(),
+            is_of_node: false,
         });
     }
 
@@ -123,7 +142,10 @@ impl Section {
     }
 
     fn is_empty(&self) -> bool {
-        !self.has_words() && self.charts.is_empty() && self.heatmaps.is_empty()
+        !self.has_words()
+            && self.charts.is_empty()
+            && self.heatmaps.is_empty()
+            && self.rows.is_none()
     }
 }
 
@@ -131,38 +153,38 @@ fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }
 
-fn sections(report: &Report) -> Result<Vec<Section>> {
+fn sections(report: &Report, families: &[Family], pictures: Vec<Section>) -> Vec<Section> {
     let results = report.results;
     let mut sections = vec![tables::suspects(&report.verdict), tables::failures(results)];
-    if let Some(rulings) = &report.rulings {
-        sections.push(tables::acceptance(rulings));
-    }
-    if let Some(reference) = &report.reference {
-        sections.push(tables::score(results, reference));
-    }
+    sections.extend(report.rulings.as_deref().map(tables::acceptance));
     sections.extend(report.applications.as_ref().map(applications::section));
-    sections.push(over_time::section(results, &report.verdict)?);
-    sections.push(charts::against_size(results)?);
-    sections.push(charts::tails(results)?);
-    sections.push(charts::heatmaps(results)?);
-    sections.push(charts::fleet(results, &report.verdict)?);
     if let Some(reference) = &report.reference {
         let changes = changes(results, &reference.results);
+        sections.push(tables::score(results, reference));
+        sections.push(tables::repairs(report, reference));
         sections.push(Section {
-            charts: charts::changes(&changes)?,
+            rows: charts::changes(&changes),
             ..tables::changes(&changes)
         });
         sections.push(tables::differences(report, reference));
     }
+    sections.push(coverage::worst_nodes(report, families));
+    sections.extend(pictures);
+    sections.push(coverage::benchmarks(report));
+    sections.push(coverage::figures(results));
     sections.push(tables::disclosure(report));
-    sections.push(tables::figures(results));
     sections.push(tables::remarks(report));
 
     sections.retain(|section| !section.is_empty());
     for section in &mut sections {
         section.shorten();
     }
-    Ok(sections)
+    sections
+}
+
+/// The line about a site's applications.
+pub fn applications_line(table: &analysis::applications::Table) -> String {
+    applications::headline(table).text
 }
 
 pub fn build(report: &Report) -> Result<Page> {
@@ -175,21 +197,35 @@ pub fn build(report: &Report) -> Result<Page> {
     if let Some(time) = &results.started {
         subtitle += &format!(", begun {time}");
     }
+    let families = results.families();
+    let spread = charts::fleet(&families, &report.verdict);
+    let pictures = vec![
+        over_time::section(results, &report.verdict)?,
+        spread.section,
+        charts::heatmaps(results)?,
+        charts::against_size(results)?,
+        charts::tails(results),
+    ];
     Ok(Page {
+        kind: "report",
         name: results.name.clone(),
         subtitle,
         headlines: headlines::all(report),
-        sections: sections(report)?,
+        front: front::build(report, &spread.rows_of_suspects),
+        sections: sections(report, &families, pictures),
+        lookup: crate::lookup::json(report, &families),
     })
 }
 
 impl Page {
     pub fn html(&self) -> Result<String> {
-        let template = include_str!("report.html");
+        let template = include_str!("report.html")
+            .replace("/* style */", include_str!("report.css"))
+            .replace("/* script */", include_str!("report.js"));
         // The name's extension turns escaping on.
         Ok(minijinja::Environment::new().render_named_str(
             "report.html",
-            template,
+            &template,
             minijinja::value::Serde(self),
         )?)
     }

@@ -68,7 +68,14 @@ pub fn section(results: &Results, verdict: &peers::Verdict) -> Result<Section> {
         matches!(figure.role, Role::Headline | Role::Fact)
             && figure.places().any(|runs| runs.len() > 1)
     };
-    for figure in results.figures.iter().filter(is_shown).take(MAX_CHARTS) {
+    let shown = results.figures.iter().filter(is_shown).collect_vec();
+    if shown.len() > MAX_CHARTS {
+        section.notes.push(format!(
+            "{MAX_CHARTS} of {} figures are plotted.",
+            shown.len()
+        ));
+    }
+    for figure in shown.into_iter().take(MAX_CHARTS) {
         let mut legend = Vec::new();
         let mut drawn = Vec::new();
         for ((name, samples), color) in lines(figure, &suspects).into_iter().zip(COLORS) {
@@ -82,7 +89,7 @@ pub fn section(results: &Results, verdict: &peers::Verdict) -> Result<Section> {
         }
         section.charts.push(Chart {
             caption: format!("{} in {}", figure.title(), figure.id.unit),
-            svg: plots::against_time(&drawn, last - first)?,
+            picture: plots::against_time(&drawn, last - first)?,
             legend,
         });
     }

@@ -5,18 +5,23 @@ use crate::disclosure::{self, Item};
 use crate::{Reference, Report};
 use analysis::accept::{Ruling, Verdict};
 use analysis::compare::Change;
-use analysis::results::Figure;
+use analysis::peers::Answer;
+use analysis::retest::{Diagnosed, Retest};
 use analysis::score::peak_reasons;
-use analysis::{Results, digits, peers};
+use analysis::{Results, digits, peers, percent};
 use base::hostlist;
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
 /// The disclosure gives so many of an item's values.
 const VALUES_OF_AN_ITEM: usize = 12;
+const MAX_LIST_CHARACTERS: usize = 600;
+/// So many of the reference's suspects are judged as a retest would.
+const MOST_REPAIRS: usize = 16;
 
 pub fn suspects(verdict: &peers::Verdict) -> Section {
     let mut section = Section::with_table("Suspects", &["Part", "Evidence"], &[]);
+    section.is_for_text_only = true;
     if let Some(command) = verdict.exclude_command() {
         section
             .notes
@@ -41,40 +46,97 @@ pub fn failures(results: &Results) -> Section {
     section
 }
 
+pub fn tone(verdict: Verdict) -> Tone {
+    match verdict {
+        Verdict::Pass => Tone::Good,
+        Verdict::Inconclusive => Tone::Doubt,
+        Verdict::Fail => Tone::Bad,
+    }
+}
+
+/// What was found, without the evidence that a suspect's own entry has.
+pub fn found(ruling: &Ruling) -> String {
+    match &ruling.suspect {
+        Some(suspect) => {
+            let brief = format!("the benchmark names the suspect {}", suspect.title());
+            ruling.found.replacen(&suspect.line(), &brief, 1)
+        }
+        None => ruling.found.clone(),
+    }
+}
+
 pub fn acceptance(rulings: &[Ruling]) -> Section {
     let header = [
         "Verdict",
-        "Figure",
+        "Clause",
         "Limit",
         "Result (95% interval)",
         "Margin",
+        "Fails on",
     ];
     let mut section = Section::with_table("Acceptance", &header, &["Margin"]);
-    for Ruling {
-        verdict,
-        subject,
-        limit,
-        found,
-        margin,
-    } in rulings
+    // A long table loses its end, so what did not pass is first.
+    for ruling in rulings
+        .iter()
+        .sorted_by_key(|ruling| ruling.verdict == Verdict::Pass)
     {
-        let tone = match verdict {
-            Verdict::Pass => Tone::Good,
-            Verdict::Inconclusive => Tone::Doubt,
-            Verdict::Fail => Tone::Bad,
+        section.add_row(
+            tone(ruling.verdict),
+            [
+                ruling.verdict.name().to_owned(),
+                ruling.title(),
+                ruling.limit.clone(),
+                found(ruling),
+                ruling.margin.map(percent).unwrap_or_default(),
+                crate::terminal::places(ruling, MAX_LIST_CHARACTERS),
+            ],
+        );
+    }
+    section
+}
+
+/// How the reference's suspects are now.
+pub fn repairs(report: &Report, reference: &Reference) -> Section {
+    let header = ["Part", "Now", "In the reference"];
+    let mut section = Section::with_table("The reference's suspects", &header, &[]);
+    let results = report.results;
+    let nodes: Vec<String> = reference.verdict.nodes_to_exclude.iter().cloned().collect();
+    let retest = Retest {
+        before: Diagnosed {
+            results: &reference.results,
+            verdict: &reference.verdict,
+        },
+        after: Diagnosed {
+            results,
+            verdict: &report.verdict,
+        },
+        nodes: &nodes,
+        tolerance: reference.tolerance,
+    };
+    for (number, findings) in reference.verdict.by_part().enumerate() {
+        let part = &findings[0].part;
+        let (tone, now) = match findings[0].node_to_exclude() {
+            _ if report.verdict.suspects.iter().any(|one| one.part == *part) => {
+                (Tone::Bad, "still a suspect".to_owned())
+            }
+            Some(node) if !results.nodes.contains(node) => {
+                (Tone::Doubt, "not in this run".to_owned())
+            }
+            Some(node) if number < MOST_REPAIRS => {
+                let clearance = retest.judge(node);
+                match clearance.answer {
+                    Answer::Good => (Tone::Good, format!("repaired: {}", clearance.reasons[0])),
+                    _ => (
+                        Tone::Doubt,
+                        format!("not cleared: {}", clearance.reasons[0]),
+                    ),
+                }
+            }
+            _ => (Tone::Plain, "no suspect in this run".to_owned()),
         };
-        let margin = margin
-            .map(|margin| format!("{:+.1}%", 100.0 * margin))
-            .unwrap_or_default();
         section.add_row(
             tone,
-            [
-                verdict.name().to_owned(),
-                subject.clone(),
-                limit.clone(),
-                found.clone(),
-                margin,
-            ],
+            [findings[0].title(), now, peers::Verdict::evidence(findings)],
         );
     }
     section
@@ -199,6 +261,12 @@ pub fn disclosure(report: &Report) -> Section {
     }
     for Item { label, values } in disclosure::items(report.results, &report.statement) {
         let is_uniform = values.len() == 1;
+        if values.len() > VALUES_OF_AN_ITEM {
+            section.notes.push(format!(
+                "{label} has {} values, of which {VALUES_OF_AN_ITEM} are shown.",
+                values.len()
+            ));
+        }
         for (index, value) in values.into_iter().take(VALUES_OF_AN_ITEM).enumerate() {
             let nodes = if is_uniform {
                 String::new()
@@ -216,43 +284,6 @@ pub fn disclosure(report: &Report) -> Section {
                 );
             }
         }
-    }
-    section
-}
-
-fn add_figure(section: &mut Section, figure: &Figure) {
-    let typical = figure.typical();
-    let interval = match typical.interval() {
-        Some([low, high]) => format!("{} to {}", digits(low, 4), digits(high, 4)),
-        None => String::new(),
-    };
-    let mut of = counted(figure.runs(), "run");
-    let places = figure.places().count();
-    if places > 1 {
-        of += &format!(", {places} places");
-    }
-    let mut tone = Tone::Plain;
-    if figure.samples.iter().any(|sample| !sample.is_sound) {
-        of += ", a check failed";
-        tone = Tone::Bad;
-    }
-    let unit = figure.id.unit.clone() + &typical.context();
-    section.add_row(
-        tone,
-        [figure.title(), digits(typical.value, 4), unit, interval, of],
-    );
-}
-
-pub fn figures(results: &Results) -> Section {
-    let header = ["Figure", "Value", "Unit", "95% interval", "Of"];
-    let mut section = Section::with_table("Figures", &header, &["Value", "95% interval"]);
-    for figure in results.headlines() {
-        add_figure(&mut section, figure);
-    }
-    if !section.table.rows.is_empty() {
-        let note = "Each is the median run of the median place. An interval covers one launch. \
-                    results.csv has every measurement.";
-        section.notes.push(note.to_owned());
     }
     section
 }

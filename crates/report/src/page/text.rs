@@ -10,24 +10,29 @@ fn table_lines(table: &Table) -> Vec<String> {
     for row in &table.rows {
         rows.push(row.cells.iter().map(String::as_str).collect());
     }
+    aligned(&rows, &table.numbers)
+}
+
+/// Rows as lines, with the columns of numbers flush right.
+pub fn aligned(rows: &[Vec<&str>], numbers: &[usize]) -> Vec<String> {
     let width = |column: usize| {
         rows.iter()
             .map(|row| row[column].chars().count().min(MAX_COLUMN_WIDTH))
             .max()
     };
-    let widths: Vec<usize> = (0..table.header.len()).filter_map(width).collect();
+    let widths: Vec<usize> = (0..rows[0].len()).filter_map(width).collect();
 
     let mut lines = Vec::new();
-    for row in &rows {
+    for row in rows {
         let mut line = String::new();
         for (column, (text, &width)) in row.iter().zip(&widths).enumerate() {
-            if table.numbers.contains(&column) {
+            if numbers.contains(&column) {
                 line += &format!("{text:>width$}  ");
             } else {
                 line += &format!("{text:width$}  ");
             }
         }
-        lines.push(line.trim_end().to_owned());
+        lines.push(line.trim_end().replace(char::is_control, " "));
     }
     lines
 }
@@ -35,7 +40,7 @@ fn table_lines(table: &Table) -> Vec<String> {
 impl Page {
     pub fn text(&self) -> String {
         let mut lines = vec![
-            format!("Shakedown report: {}", self.name),
+            format!("Shakedown {}: {}", self.kind, self.name),
             self.subtitle.clone(),
             String::new(),
         ];

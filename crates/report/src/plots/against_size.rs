@@ -1,7 +1,9 @@
 //! A chart of values against message sizes.
 
 use super::axis::{LogAxis, MAX_MARKS, mark_name};
-use super::{Area, COLORS, Chart, GRID, draw_left_label, draw_upright, picture, text_style};
+use super::{
+    Area, COLORS, Chart, GRID, Picture, draw_left_label, draw_upright, picture, text_style,
+};
 use anyhow::Result;
 use itertools::Itertools;
 use plotters::prelude::*;
@@ -14,6 +16,8 @@ const HEIGHT: u32 = 280;
 pub struct Point {
     pub bytes: u64,
     pub value: f64,
+    /// What the pointer shows over its dot.
+    pub name: String,
     /// The ends of its 95% interval.
     pub interval: Option<[f64; 2]>,
 }
@@ -29,12 +33,12 @@ fn size_name(bytes: u64) -> String {
             return format!("{}{letter}", bytes / unit);
         }
     }
-    bytes.to_string()
+    mark_name(bytes as f64)
 }
 
 /// Values against sizes, both on scales of logarithms. There is at least one line, and none is
 /// empty.
-pub fn against_size(lines: &[Vec<Point>]) -> Result<String> {
+pub fn against_size(lines: &[Vec<Point>]) -> Result<Picture> {
     let mut sizes = Vec::new();
     let mut values = Vec::new();
     for point in lines.iter().flatten() {
@@ -52,7 +56,8 @@ pub fn against_size(lines: &[Vec<Point>]) -> Result<String> {
     picture(WIDTH, HEIGHT, |area| {
         let mut chart = ChartBuilder::on(area)
             .margin(10)
-            .margin_left(56)
+            .margin_left(60)
+            .margin_right(24)
             .margin_bottom(28)
             .build_cartesian_2d(left..right, axis.range.clone())?;
         for &mark in &axis.marks {
@@ -66,7 +71,12 @@ pub fn against_size(lines: &[Vec<Point>]) -> Result<String> {
         for (index, (points, color)) in lines.iter().zip(COLORS).enumerate() {
             draw_line(area, &mut chart, points, color, index + 1)?;
         }
-        Ok(())
+        let pixel = |point: &Point| chart.backend_coord(&(x_of(point.bytes), point.value.ln()));
+        Ok(lines
+            .iter()
+            .flatten()
+            .map(|point| (pixel(point), point.name.clone()))
+            .collect())
     })
 }
 

@@ -84,6 +84,9 @@ fn marks_within(range: &Range<f64>, in_decade: &[i32]) -> Vec<f64> {
 
 /// A mark's label, which has no trailing zeros.
 pub fn mark_name(value: f64) -> String {
+    if value != 0.0 && !(1e-3..1e7).contains(&value) {
+        return format!("{value:.2e}").replace(".00e", "e");
+    }
     let text = digits(value, 3);
     if text.contains('.') {
         text.trim_end_matches('0').trim_end_matches('.').to_owned()

@@ -1,4 +1,4 @@
-//! Charts, as SVG.
+//! Charts: lines as SVG, and rows as places along an axis.
 
 mod against_size;
 mod against_time;
@@ -6,13 +6,14 @@ mod axis;
 mod rows;
 
 pub use against_size::{Point, against_size};
-pub use against_time::against_time;
+pub use against_time::{against_runs, against_time};
 use anyhow::Result;
 use plotters::coord::Shift;
 use plotters::coord::types::RangedCoordf64;
 use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-pub use rows::{Row, rows};
+pub use rows::{Dot, Row, Rows, rows};
+use serde::Serialize;
 
 /// Okabe and Ito's colours, which all readers can tell apart. Lines are also numbered, for print.
 pub const COLORS: [RGBColor; 6] = [
@@ -32,21 +33,47 @@ pub fn css(color: RGBColor) -> String {
     format!("#{:02x}{:02x}{:02x}", color.0, color.1, color.2)
 }
 
+/// An SVG, and the names of its dots.
+#[derive(Serialize)]
+pub struct Picture {
+    svg: String,
+    spots: Vec<Spot>,
+}
+
+/// A place in a picture, in percent of its sides.
+#[derive(Serialize)]
+struct Spot {
+    x: f32,
+    y: f32,
+    name: String,
+}
+
+/// The names of a picture's dots, each at its pixel.
+type Names = Vec<((i32, i32), String)>;
+
 /// A whole picture, whose coordinates are pixels.
 type Area<'svg> = DrawingArea<SVGBackend<'svg>, Shift>;
 /// The part of a picture inside the margins, whose coordinates are those of the axes.
 type Chart<'a, 'svg> =
     ChartContext<'a, SVGBackend<'svg>, Cartesian2d<RangedCoordf64, RangedCoordf64>>;
 
-/// Draws a picture of this size in pixels, and returns its SVG.
-fn picture(width: u32, height: u32, draw: impl FnOnce(&Area) -> Result<()>) -> Result<String> {
+/// Draws a picture of this size in pixels.
+fn picture(width: u32, height: u32, draw: impl FnOnce(&Area) -> Result<Names>) -> Result<Picture> {
     let mut svg = String::new();
+    let names;
     {
         let area = SVGBackend::with_string(&mut svg, (width, height)).into_drawing_area();
-        draw(&area)?;
+        names = draw(&area)?;
         area.present()?;
     }
-    Ok(svg)
+    let percent = |pixel: i32, side: u32| (1000.0 * pixel as f32 / side as f32).round() / 10.0;
+    let spot = |((x, y), name)| Spot {
+        x: percent(x, width),
+        y: percent(y, height),
+        name,
+    };
+    let spots = names.into_iter().map(spot).collect();
+    Ok(Picture { svg, spots })
 }
 
 /// The style of a text that is anchored at this side of itself.

@@ -1,69 +1,18 @@
-//! A run's last lines: its figures, and what did not pass.
+//! A run's last lines: its figures, what did not pass, and the verdict.
 
-use analysis::results::{Figure, Trouble};
-use analysis::{Results, digits};
-use base::{hostlist, stats};
+use super::{Flags, Measured, how_to_resume};
+use crate::print;
+use crate::site::INTERRUPTED;
+use analysis::Results;
+use analysis::results::Trouble;
+use anyhow::Result;
+use base::hostlist;
 use itertools::Itertools;
 use record::folder::Status;
-use record::superbench::Name;
+use record::superbench::SUMMARY_FILE;
+use std::process::ExitCode;
 
-const FIGURES_OF_A_BENCHMARK: usize = 8;
 const MAX_WARNINGS: usize = 20;
-
-fn figure_name(figure: &Figure) -> String {
-    Name::new(&figure.id.benchmark, &figure.name).to_string()
-}
-
-fn figure_line(figure: &Figure, name_width: usize) -> String {
-    let value = digits(figure.typical().value, 4);
-    let mut line = format!(
-        "{:name_width$} {value:>10} {}",
-        figure_name(figure),
-        figure.id.unit
-    );
-    let places = figure.by_place();
-    if places.len() > 1 {
-        let values = stats::sorted(places.iter().map(|sample| sample.value));
-        let are_nodes = places
-            .iter()
-            .all(|sample| sample.place.part.kind() == "host");
-        line += &format!(
-            "  (median of {} {}, {} to {})",
-            values.len(),
-            if are_nodes { "nodes" } else { "places" },
-            digits(values[0], 4),
-            digits(values[values.len() - 1], 4)
-        );
-    }
-    line
-}
-
-fn figure_lines(results: &Results) -> Vec<String> {
-    let is_shown = |figure: &&Figure| {
-        figure.role.is_compared() && figure.samples.iter().any(|sample| sample.is_sound)
-    };
-    let all: Vec<&Figure> = results.figures.iter().filter(is_shown).collect();
-    let mut shown: Vec<&Figure> = Vec::new();
-    for figures in all.chunk_by(|a, b| a.id.benchmark == b.id.benchmark) {
-        shown.extend(figures.iter().take(FIGURES_OF_A_BENCHMARK));
-    }
-    let width = shown
-        .iter()
-        .map(|figure| figure_name(figure).len())
-        .max()
-        .unwrap_or(0);
-    let mut lines: Vec<String> = shown
-        .iter()
-        .map(|figure| figure_line(figure, width))
-        .collect();
-    if all.len() > shown.len() {
-        let more = all.len() - shown.len();
-        lines.push(format!(
-            "# and {more} more figures, past the first {FIGURES_OF_A_BENCHMARK} of a benchmark"
-        ));
-    }
-    lines
-}
 
 fn warning_lines(results: &Results) -> Vec<String> {
     let remarks = results.remarks();
@@ -91,8 +40,8 @@ fn trouble_line(results: &Results, benchmark: &str, trouble: &Trouble) -> String
     }
 }
 
-pub fn print(results: &Results) {
-    let mut lines = figure_lines(results);
+pub fn print_figures(results: &Results) {
+    let mut lines = report::terminal::figures(results);
     lines.push(String::new());
     lines.extend(warning_lines(results));
     for trouble in results.skips.iter().chain(&results.failures) {
@@ -100,5 +49,46 @@ pub fn print(results: &Results) {
             lines.push(trouble_line(results, benchmark, trouble));
         }
     }
-    crate::print(format_args!("{}\n", lines.join("\n")));
+    print(format_args!("{}\n", lines.join("\n")));
+}
+
+/// Prints the closing lines and writes the report. Of runs that were interrupted, only a soak has one.
+pub fn conclude(flags: &Flags, run: &Measured) -> Result<ExitCode> {
+    let path = run.folder.path();
+    let results = &run.results;
+    print_figures(results);
+    print(format_args!(
+        "All figures are in {}\n",
+        path.join(SUMMARY_FILE).display()
+    ));
+    if run.was_interrupted {
+        print(format_args!("Interrupted; {}\n", how_to_resume(path)));
+        if results.soak.is_none() {
+            return Ok(ExitCode::from(INTERRUPTED));
+        }
+    }
+
+    let options = report::Options {
+        prometheus: flags.judging.prometheus.clone(),
+        ..crate::report::options(flags.strictness.tolerance)
+    };
+    let written = report::write(path, results, &options)?;
+    let verdict = &written.verdict;
+    print(format_args!(
+        "The report is {}\n\n{verdict}",
+        path.join("report.html").display()
+    ));
+    for line in &written.closing {
+        print(format_args!("{line}\n"));
+    }
+    if run.was_interrupted {
+        return Ok(ExitCode::from(INTERRUPTED));
+    }
+    // A benchmark that names a suspect exits with status 1, and so does its run. So does a soak.
+    let has_sagged = results.soak.is_some() && !verdict.suspects.is_empty();
+    let has_trouble = !results.failures.is_empty() || !results.suspects.is_empty() || has_sagged;
+    let is_unclean = flags.strictness.strict && !verdict.is_clean();
+    Ok(crate::exit_status(
+        has_trouble || is_unclean || !written.is_good,
+    ))
 }

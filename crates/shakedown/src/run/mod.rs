@@ -2,13 +2,14 @@
 
 mod closing;
 mod health;
+mod judging;
 mod rails;
 mod recheck;
 mod request;
+pub mod retest;
 mod soak;
 
-use crate::site::{self, INTERRUPTED};
-use crate::{print, warn};
+use crate::{print, site, warn};
 use analysis::Results;
 use analysis::health::Baseline;
 use anyhow::{Context, Result, bail};
@@ -18,7 +19,6 @@ use launch::{Environment, Transport, slurm};
 use nodebench::info::Extent;
 use record::NodeInfo;
 use record::folder::{Folder, Request, Soak};
-use record::superbench::SUMMARY_FILE;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use suite::config::Config;
@@ -78,6 +78,8 @@ pub struct Flags {
     /// no file system
     #[arg(long)]
     allow_raw_writes: bool,
+    #[command(flatten)]
+    judging: crate::report::Judging,
     #[command(flatten)]
     strictness: crate::result::Strictness,
     /// Accepted for SuperBench's sake: there is never a container
@@ -156,8 +158,22 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
             _ => {}
         }
     }
-    let flags = &flags;
-    let transport = site::transport(&request.hosts, &environment)?;
+    match measure(&flags, &request, &path)? {
+        Some(run) => closing::conclude(&flags, &run),
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// A run that is over, or was interrupted.
+struct Measured {
+    folder: Folder,
+    results: Results,
+    was_interrupted: bool,
+}
+
+/// Checks a request, and carries it out in the folder at a path unless it is a dry run.
+fn measure(flags: &Flags, request: &Request, path: &Path) -> Result<Option<Measured>> {
+    let transport = site::transport(&request.hosts, &Environment::capture())?;
     let config = Config::read(&request.config)?;
     for warning in &config.warnings {
         warn(warning);
@@ -171,12 +187,13 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         cores: here.allowed_cores.max(2),
         ..site(
             flags,
-            &request,
+            request,
             &transport,
             &vec![Some(&here); request.hosts.len()],
         )?
     };
     let steps = plan(&config, &assumed)?;
+    let checked = judging::check(&flags.judging, &steps)?;
     if transport == Transport::Srun {
         let count = slurm_steps(&steps, request.hosts.len());
         warn_of_many_steps(count);
@@ -187,16 +204,17 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         }
     }
     if flags.dry_run {
-        print_plan(&steps, &request, &here)?;
-        return Ok(ExitCode::SUCCESS);
+        print_plan(&steps, request, &here)?;
+        return Ok(None);
     }
 
     let stop = site::stop_on_signals()?;
     let folder = if flags.resume {
-        Folder::open(&path)?
+        Folder::open(path)?
     } else {
-        Folder::create(&path, &request)?
+        Folder::create(path, request)?
     };
+    checked.keep(&folder)?;
     if let Some(baseline) = &baseline {
         health::keep_baseline(&folder, baseline)?;
     }
@@ -208,8 +226,8 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     )?;
     fleet.survey(&programs(&steps), &flags.nodes.copy_to)?;
     let infos: Vec<Option<&NodeInfo>> = fleet.infos.iter().map(Option::as_ref).collect();
-    let mut site = site(flags, &request, &transport, &infos)?;
-    rails::warn_of_unused(&request, &site.rails);
+    let mut site = site(flags, request, &transport, &infos)?;
+    rails::warn_of_unused(request, &site.rails);
     let execution = Execution {
         hosts: &request.hosts,
         fleet: &fleet,
@@ -220,7 +238,7 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
     let stopped = || {
         format!(
             "the run stopped; finished results are kept, and {}",
-            how_to_resume(&path)
+            how_to_resume(path)
         )
     };
     if let Some(rails) = execution.try_rails(&plan(&config, &site)?) {
@@ -230,8 +248,12 @@ pub fn run(mut flags: Flags) -> Result<ExitCode> {
         rails::keep(&folder, &site.rails)?;
     }
     let steps = plan(&config, &site)?;
-    let results = execute(flags, &execution, &request, &steps).with_context(stopped)?;
-    conclude(flags, &folder, &results, fleet.is_stopping())
+    let results = execute(flags, &execution, request, &steps).with_context(stopped)?;
+    Ok(Some(Measured {
+        was_interrupted: fleet.is_stopping(),
+        folder,
+        results,
+    }))
 }
 
 /// Runs the steps, and then again what they leave in doubt.
@@ -266,48 +288,4 @@ fn execute(
         results.read_recheck(folder.path())?;
     }
     Ok(results)
-}
-
-/// Prints the closing lines and writes the report. Of runs that were interrupted, only a soak has one.
-fn conclude(
-    flags: &Flags,
-    folder: &Folder,
-    results: &Results,
-    was_interrupted: bool,
-) -> Result<ExitCode> {
-    let path = folder.path();
-    closing::print(results);
-    print(format_args!(
-        "All figures are in {}\n",
-        path.join(SUMMARY_FILE).display()
-    ));
-    if was_interrupted {
-        print(format_args!("Interrupted; {}\n", how_to_resume(path)));
-        if results.soak.is_none() {
-            return Ok(ExitCode::from(INTERRUPTED));
-        }
-    }
-
-    let tolerance = flags.strictness.tolerance;
-    let options = report::Options {
-        reference: None,
-        accept: None,
-        times: None,
-        disclosure: None,
-        tolerance,
-    };
-    let verdict = report::write(path, results, &options)?.verdict;
-    print(format_args!(
-        "The report is {}\n\n{verdict}",
-        path.join("report.html").display()
-    ));
-    if was_interrupted {
-        return Ok(ExitCode::from(INTERRUPTED));
-    }
-    // A benchmark that names a suspect exits with status 1, and so does its run. So does a soak.
-    let has_sagged = results.soak.is_some() && !verdict.suspects.is_empty();
-    let has_trouble = !results.failures.is_empty() || !results.suspects.is_empty() || has_sagged;
-    Ok(crate::exit_status(
-        has_trouble || (flags.strictness.strict && !verdict.is_clean()),
-    ))
 }

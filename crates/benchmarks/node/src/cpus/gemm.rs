@@ -21,7 +21,15 @@ pub const CPU_GEMM: Benchmark = Benchmark {
         figures: &[RATE, CORE_RATE],
         needs: Needs::NOTHING,
         seconds: |settings| 2.0 * settings.get::<f64>("duration") + 1.0,
-        form: Form::Node(Node::new(PARAMETERS)),
+        form: Form::Node(Node {
+            cases: &[
+                "fp64_flops",
+                "fp32_flops",
+                "fp64_core*_flops",
+                "fp32_core*_flops",
+            ],
+            ..Node::new(PARAMETERS)
+        }),
     },
     run,
 };

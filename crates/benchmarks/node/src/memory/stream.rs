@@ -56,7 +56,19 @@ pub const STREAM: Benchmark = Benchmark {
         figures: &[MEGABYTES_PER_S, LOOP_TIME],
         needs: Needs::NOTHING,
         seconds: |settings| settings.get::<f64>("duration").max(4.0),
-        form: Form::Node(Node::new(PARAMETERS)),
+        form: Form::Node(Node {
+            cases: &[
+                "copy_throughput",
+                "copy_time_*",
+                "scale_throughput",
+                "scale_time_*",
+                "add_throughput",
+                "add_time_*",
+                "triad_throughput",
+                "triad_time_*",
+            ],
+            ..Node::new(PARAMETERS)
+        }),
     },
     run,
 };

@@ -1,0 +1,31 @@
+//! `shakedown contract`.
+
+use analysis::{Results, accept, peers};
+use anyhow::Result;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A run's folder, or any folder of records
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// How far beyond the worst healthy place each limit lies
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
+    slack: f64,
+    /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05
+    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
+    tolerance: f64,
+}
+
+pub fn run(flags: &Flags) -> Result<ExitCode> {
+    let results = Results::read(&flags.folder)?;
+    let verdict = peers::diagnose_folder(&flags.folder, &results, flags.tolerance)?;
+    if let Some(failure) = results.failures.first() {
+        crate::warn(format_args!(
+            "the run had a failure, so its figures may mislead: {failure}"
+        ));
+    }
+    crate::print(accept::draft(&results, &verdict, flags.slack)?);
+    Ok(ExitCode::SUCCESS)
+}
