@@ -47,6 +47,7 @@ unset MPI_PKG_CONFIG CRAY_MPICH_DIR
 export CARGO_TARGET_DIR=$WORK/target "CARGO_TARGET_$(tr a-z- A-Z_ <<<"$target")_LINKER=$tool-gcc" "CC_${target//-/_}=$tool-gcc"
 export RUSTFLAGS="-L $WORK/empty -C link-arg=-Wl,--allow-shlib-undefined"
 profile=${PROFILE:-release}
+export CARGO_PROFILE_DEV_OPT_LEVEL=0
 built=$CARGO_TARGET_DIR/$target/${profile/dev/debug} bin=$WORK/bin
 rm -rf "$bin"
 for family in openmpi mpich; do

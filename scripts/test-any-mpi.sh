@@ -18,4 +18,4 @@ rm -rf "$UNPACKED"
 mkdir -p "$UNPACKED"
 (cd "$UNPACKED/.." && tarball=$("$ROOT/scripts/package.sh" --any-mpi) && tar -xf "$tarball" --strip-components 1 -C "$UNPACKED")
 scripts/bare-root -- true
-cargo test --locked --package system-tests --test download -- --ignored
+scripts/test.sh --test download -- --ignored

@@ -87,6 +87,8 @@ fn is_of(sample: &Sample, node: &str) -> bool {
 #[derive(Default)]
 struct Tally {
     compared: usize,
+    /// The benchmarks in which a figure was slow, and now is not.
+    mended: HashSet<String>,
     faults: Vec<String>,
     doubts: Vec<String>,
 }
@@ -153,7 +155,13 @@ impl Retest<'_> {
         // The places are in order, so this is the node's worst.
         let now = new.and_then(|new| Some((new, *new.places.iter().find(|one| is_of(one, node))?)));
         let Some((new, sample)) = now else {
-            if was_slow {
+            let places = new.iter().flat_map(|new| &new.places);
+            if places.filter(|one| one.place.part.node().is_some()).count() >= FEWEST_PEERS {
+                tally.doubts.push(format!(
+                    "it lacks {}, which the good nodes have",
+                    old.title()
+                ));
+            } else if was_slow {
                 tally.doubts.push(format!(
                     "{} was slow, and was not measured again",
                     old.title()
@@ -183,6 +191,9 @@ impl Retest<'_> {
         // Of many figures, one is low by chance. A fault that is new has to be plain.
         let times = if was_slow { 1.0 } else { 2.0 };
         if shortfall(better, sample.value, usual) <= times * allowed {
+            if was_slow {
+                tally.mended.insert(old.id.benchmark.clone());
+            }
             return;
         }
         let text = format!(
@@ -196,17 +207,16 @@ impl Retest<'_> {
         let usual_now = stats::median(beside, better.worse());
         match usual_now {
             Some(value) if shortfall(better, sample.value, value) <= allowed => {
-                if was_slow {
-                    tally
-                        .doubts
-                        .push(format!("{text}, but the good nodes are now as slow"));
-                }
+                tally
+                    .doubts
+                    .push(format!("{text}, but the good nodes are now as slow"));
             }
             _ => tally.faults.push(text),
         }
     }
 
-    /// A benchmark that blamed the node, or failed on it, must have run there again.
+    /// A benchmark that blamed the node, or failed on it, must have run there again, and well enough to
+    /// blame it again.
     fn note_unrepeated(&self, node: &str, tally: &mut Tally) {
         let before = self.before.results;
         let blaming = before
@@ -222,16 +232,55 @@ impl Retest<'_> {
             .chain(failed.map(|one| &one.benchmark));
         let after = self.after.results;
         for name in names.flatten().unique() {
-            let is_its_skip = |skip: &&crate::results::Trouble| {
-                skip.benchmark.as_ref() == Some(name)
+            let mut gaps = Vec::new();
+            for skip in &after.skips {
+                if skip.benchmark.as_ref() == Some(name)
                     && skip.nodes.iter().any(|other| other == node)
-            };
-            if let Some(skip) = after.skips.iter().find(is_its_skip) {
-                tally.doubts.push(format!(
-                    "{name} had blamed it, and was skipped: {}",
-                    skip.reason
-                ));
+                {
+                    gaps.push(format!("was skipped: {}", skip.reason));
+                }
             }
+            for case in after.skipped_cases.difference(&before.skipped_cases) {
+                if case.benchmark == *name {
+                    gaps.push(format!("skipped {}: {}", case.case, case.reason));
+                }
+            }
+            for spot in after
+                .blind_spots
+                .iter()
+                .filter(|spot| spot.benchmark == *name)
+            {
+                gaps.push(format!("now says: {}", spot.text));
+            }
+            if after.nodes.len() <= FEWEST_PEERS {
+                gaps.push("now had too few nodes".to_owned());
+            }
+            if let Some(gap) = gaps.first()
+                && !tally.mended.contains(name)
+            {
+                tally
+                    .doubts
+                    .push(format!("{name} had blamed it, and {gap}"));
+            }
+        }
+    }
+
+    /// What keeps the retest's own diagnosis from showing a fault.
+    fn note_undecided(&self, tally: &mut Tally) {
+        let verdict = self.after.verdict;
+        tally
+            .doubts
+            .extend(verdict.divisions.iter().chain(&verdict.broken).cloned());
+        // A sag moves no median, so only a soak that could show one clears a node of it.
+        match (&self.before.results.soak, &self.after.results.soak) {
+            (Some(before), Some(after)) if after.asked_seconds < before.asked_seconds / 2 => {
+                tally
+                    .doubts
+                    .push("this soak was under half as long".to_owned());
+            }
+            (Some(_), Some(_)) => tally.doubts.extend(verdict.reservations.iter().cloned()),
+            (Some(_), None) => tally.doubts.push("this run is no soak".to_owned()),
+            (None, _) => {}
         }
     }
 
@@ -264,6 +313,7 @@ impl Retest<'_> {
             self.compare(node, &old, new, &mut tally);
         }
         self.note_unrepeated(node, &mut tally);
+        self.note_undecided(&mut tally);
 
         let was_searched =
             self.after.results.has_search_for_suspects && self.after.results.nodes.len() > 2;

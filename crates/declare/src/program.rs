@@ -26,6 +26,8 @@ pub struct Program {
     pub ignores: &'static [Shared],
     /// Whether its ranks run threads, and so are not bound to a core.
     pub threaded: bool,
+    /// Whether a healthy rank may sleep in the kernel for long, as in an `fsync`.
+    pub waits_for_storage: bool,
     /// Whether a second thread may end the job while the first is inside MPI.
     pub has_watchdog: bool,
     /// Whether it has a rank on each adapter by default, and can take one rail at a time.
@@ -53,6 +55,7 @@ impl Program {
             suite_defaults: &[],
             ignores: &[],
             threaded: false,
+            waits_for_storage: false,
             has_watchdog: false,
             scans_rails: false,
             chooses_device: false,

@@ -175,7 +175,11 @@ pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Writ
         report.reference = Some(Reference::read(path, results, options.tolerance)?);
     }
     if let Some(contract) = contract {
-        report.rulings = Some(contract.value.judge(results, &report.verdict)?);
+        // A run that is over gets its report, whatever is wrong with the contract that it kept.
+        if options.accept.is_some() {
+            contract.value.check_units(results)?;
+        }
+        report.rulings = Some(contract.value.judge(results, &report.verdict));
         record::replace(&folder.join(KEPT_CONTRACT), contract.text)?;
     }
     if let Some(times) = times {

@@ -13,14 +13,14 @@ pub struct Flags {
     /// How far beyond the worst healthy place each limit lies
     #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
     slack: f64,
-    /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
-    tolerance: f64,
+    #[command(flatten)]
+    tolerance: crate::report::Tolerance,
 }
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
     let results = Results::read(&flags.folder)?;
-    let verdict = peers::diagnose_folder(&flags.folder, &results, flags.tolerance)?;
+    let verdict =
+        peers::diagnose_folder(&flags.folder, &results, flags.tolerance.of(&flags.folder))?;
     if let Some(failure) = results.failures.first() {
         crate::warn(format_args!(
             "the run had a failure, so its figures may mislead: {failure}"

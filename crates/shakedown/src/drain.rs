@@ -25,9 +25,8 @@ pub struct Flags {
     /// Whose commands [default: the scheduler that the run was under, else slurm]
     #[arg(long, value_name = "NAME", value_parser = PossibleValuesParser::new(Draining::names()))]
     scheduler: Option<String>,
-    /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
-    tolerance: f64,
+    #[command(flatten)]
+    tolerance: crate::report::Tolerance,
 }
 
 /// Prints a line that a shell would skip.
@@ -66,7 +65,8 @@ pub fn offer(node: &str, words: Option<Vec<String>>, applies: bool) -> bool {
 
 pub fn run(flags: &Flags) -> Result<ExitCode> {
     let results = Results::read(&flags.folder)?;
-    let verdict = peers::diagnose_folder(&flags.folder, &results, flags.tolerance)?;
+    let verdict =
+        peers::diagnose_folder(&flags.folder, &results, flags.tolerance.of(&flags.folder))?;
     let nodes = base::hostlist::sorted(&verdict.nodes_to_exclude);
     let most = ((flags.max_share * results.nodes.len() as f64 + 1e-9) as usize).max(1);
     ensure!(

@@ -48,7 +48,8 @@ fn runs_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(runs)
 }
 
-fn read(folder: &Path, tolerance: f64) -> Result<Snapshot> {
+fn read(folder: &Path) -> Result<Snapshot> {
+    let tolerance = crate::report::Tolerance::default().of(folder);
     let results = Results::read(folder)?;
     let verdict = peers::diagnose_folder(folder, &results, tolerance)?;
     let mut snapshot = Snapshot::new(&results, &verdict);
@@ -82,12 +83,8 @@ pub fn run(flags: &Flags) -> Result<ExitCode> {
     let pool = rayon::ThreadPoolBuilder::new()
         .num_threads(threads)
         .build()?;
-    let all: Vec<Result<Snapshot>> = pool.install(|| {
-        folders
-            .par_iter()
-            .map(|folder| read(folder, flags.tolerance))
-            .collect()
-    });
+    let all: Vec<Result<Snapshot>> =
+        pool.install(|| folders.par_iter().map(|folder| read(folder)).collect());
     let mut runs = Vec::new();
     for (folder, snapshot) in folders.iter().zip(all) {
         match snapshot {

@@ -3,8 +3,10 @@
 use crate::{exit_status, print};
 use analysis::Results;
 use anyhow::Result;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+const USUAL_TOLERANCE: f64 = 0.05;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -20,9 +22,24 @@ pub struct Flags {
     /// present]
     #[arg(long, value_name = "FILE")]
     disclosure: Option<PathBuf>,
-    /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
-    tolerance: f64,
+    #[command(flatten)]
+    tolerance: Tolerance,
+}
+
+#[derive(Default, clap::Args)]
+pub struct Tolerance {
+    /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05 [default: the
+    /// run's, else 5%]
+    #[arg(long, value_name = "SHARE", value_parser = base::text::share)]
+    tolerance: Option<f64>,
+}
+
+impl Tolerance {
+    /// The one to judge a folder by.
+    pub fn of(&self, folder: &Path) -> f64 {
+        let kept = || record::folder::Request::read(folder).ok()?.tolerance;
+        self.tolerance.or_else(kept).unwrap_or(USUAL_TOLERANCE)
+    }
 }
 
 /// The flags of a report that a run takes too.
@@ -65,7 +82,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         times: flags.judging.times,
         prometheus: flags.judging.prometheus,
         disclosure: flags.disclosure,
-        ..options(flags.tolerance)
+        ..options(flags.tolerance.of(&flags.folder))
     };
     let written = report::write(&flags.folder, &results, &options)?;
     for line in &written.headlines {

@@ -165,6 +165,15 @@ fn an_unknown_key_unit_or_fact_is_refused_with_its_line_and_the_nearest_name() {
         judge(&dir, &contract).assert_refused(&format!("contract.toml{refusal}"));
         assert!(!dir.path("run/accepted-contract.toml").exists());
     }
+    dir.write(
+        "run/accepted-contract.toml",
+        &format!("{limit}\nunit = 'us'"),
+    );
+    assert!(
+        dir.shakedown("report run")
+            .printed(1)
+            .contains("its figures are in GB/s")
+    );
 }
 
 const APP: &str = r"command:app: {parameters: {run: [echo, '7'], figures: {rate: {pattern: '(\d)', unit: MB/s, better: higher}}}}";

@@ -124,12 +124,10 @@ fn a_retest_is_judged_by_the_fleet_and_not_only_by_the_nodes_beside_it() {
     let dir = with_rates();
     dir.write("n3", "50");
     dir.run("-l n[1-6] --tolerance 30% --rechecks 0").printed(0);
-    let retest = |status| {
-        dir.shakedown("retest out n3 --tolerance 30%")
-            .printed(status)
-            .to_owned()
-    };
+    let retest = |status| dir.shakedown("retest out n3").printed(status).to_owned();
 
+    dir.shakedown("retest out n3 --beside n1")
+        .assert_refused("a retest needs two good nodes");
     dir.write("all", "50");
     let words =
         "CANNOT TELL n3: command: rate is 50.00 MB/s on n3, and the fleet's is 100.0, but the good";

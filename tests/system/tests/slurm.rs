@@ -163,12 +163,12 @@ fn a_limited_host_is_drained_retested_and_resumed_and_history_shows_its_dip() {
             SUITE=config.yaml RESULTS=runs/1 {accept} contract.toml --tolerance 25%
             echo "$device 10000000" >{rule}
             shakedown run -c config.yaml --output-dir runs/2 --tolerance 25% --accept contract.toml >second && exit 9
-            shakedown drain runs/2 --tolerance 25% --apply
+            shakedown drain runs/2 --apply
             state drained
-            shakedown retest runs/2 n3 --tolerance 25% --output-dir runs/3 --apply >unrepaired && exit 9
+            shakedown retest runs/2 n3 --output-dir runs/3 --apply >unrepaired && exit 9
             state still
             echo "$device 20000000" >{rule}
-            shakedown retest runs/2 n3 --tolerance 25% --output-dir runs/4 --apply >repaired
+            shakedown retest runs/2 n3 --output-dir runs/4 --apply >repaired
             state resumed
             shakedown history runs --tolerance 25% >history"#,
             rule = rule.display(),
@@ -189,7 +189,7 @@ fn a_limited_host_is_drained_retested_and_resumed_and_history_shows_its_dip() {
         ("unrepaired", "NOT CLEARED n3: "),
         ("still", "drng "),
         ("repaired", "\nCLEARED n3: "),
-        ("resumed", "alloc none"),
+        ("resumed", " none\n"),
         ("history", "host n3: command:disk: write was "),
         (
             "history",

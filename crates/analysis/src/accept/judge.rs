@@ -184,13 +184,19 @@ impl Limit {
 
     /// The ruling by its figures alone.
     fn measure(&self, results: &Results, allow_one_machine: bool) -> Ruling {
-        let mut figures = self.matching(results);
-        figures.retain(|figure| self.factor(figure).is_some());
+        let figures = self.matching(results);
         let unit = match &self.unit {
             Some(unit) => unit.get_ref(),
             None => figures.first().map_or("", |figure| &figure.id.unit),
         };
         let mut ruling = Ruling::new(&self.name, self.subject(), self.demand(unit));
+        if let Some(other) = figures.iter().find(|figure| self.factor(figure).is_none()) {
+            ruling.found = format!(
+                "its figures are in {}, which is of another kind",
+                other.id.unit
+            );
+            return ruling;
+        }
         let is_absolute = self.min.is_some() || self.max.is_some();
         if is_absolute && self.unit.is_none() && figures.iter().any(|figure| figure.id.unit != unit)
         {

@@ -90,8 +90,8 @@ impl Limit {
             && self.params.iter().all(has_param)
     }
 
-    /// The figures that it names. A family's name, rows of a search and tails count only if it
-    /// matches nothing else.
+    /// The figures that it names. A family's name, figures of another kind of unit, rows of a
+    /// search and tails count only if it matches nothing else.
     pub fn matching<'a>(&self, results: &'a Results) -> Vec<&'a Figure> {
         let all = results.figures.iter();
         let mut figures: Vec<&Figure> = all
@@ -105,6 +105,9 @@ impl Limit {
                     .is_some_and(|name| self.matches(one, name))
             };
             figures.extend(all.filter(is_of_family));
+        }
+        if figures.iter().any(|figure| self.factor(figure).is_some()) {
+            figures.retain(|figure| self.factor(figure).is_some());
         }
         if figures.iter().any(|figure| figure.is_headline()) {
             figures.retain(|figure| figure.is_headline());

@@ -200,20 +200,26 @@ impl Contract {
         }
     }
 
-    /// The verdict on each clause. A unit that suits none of a limit's figures is refused.
-    pub fn judge(&self, results: &Results, diagnosis: &peers::Verdict) -> Result<Vec<Ruling>> {
+    /// Refuses a unit that suits none of its limit's figures in a run.
+    pub fn check_units(&self, results: &Results) -> Result<()> {
+        for limit in &self.limit {
+            let figures = limit.get_ref().matching(results);
+            let units: Vec<&str> = figures.iter().map(|figure| &*figure.id.unit).collect();
+            self.check_unit(limit.get_ref(), &units)?;
+        }
+        Ok(())
+    }
+
+    /// The verdict on each clause.
+    pub fn judge(&self, results: &Results, diagnosis: &peers::Verdict) -> Vec<Ruling> {
         let mut rulings = Vec::new();
         for limit in &self.limit {
-            let limit = limit.get_ref();
-            let figures = limit.matching(results);
-            let units: Vec<&str> = figures.iter().map(|figure| &*figure.id.unit).collect();
-            self.check_unit(limit, &units)?;
-            rulings.push(limit.judge(results, self.allow_one_machine));
+            rulings.push(limit.get_ref().judge(results, self.allow_one_machine));
         }
         rulings.extend(self.same.iter().map(|same| same.judge(results)));
         if self.no_suspects {
             rulings.push(no_suspects(diagnosis));
         }
-        Ok(rulings)
+        rulings
     }
 }

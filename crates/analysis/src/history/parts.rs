@@ -9,8 +9,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 const FEWEST_PEERS: usize = 3;
-/// A dip in runs that named the part counts if at most this share of other readings go half as far.
-const RARE: f64 = 0.02;
 
 /// A part against the median of each run that it was in.
 struct Standing<'a> {
@@ -19,13 +17,15 @@ struct Standing<'a> {
     values: Vec<f64>,
     /// How far each value is from the part's own median.
     deviations: Vec<f64>,
+    /// Whether each of those runs named its node.
+    named: Vec<bool>,
 }
 
 fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     stats::interpolated(&stats::sorted(values), 0.5)
 }
 
-fn standings(course: &Course) -> Vec<Standing<'_>> {
+fn standings<'a>(course: &'a Course, snapshots: &[Snapshot]) -> Vec<Standing<'a>> {
     let mut levels = Vec::new();
     for run in 0..course.medians.len() {
         let values = course.parts.values().filter_map(|values| values[run]);
@@ -49,7 +49,10 @@ fn standings(course: &Course) -> Vec<Standing<'_>> {
         if values.len() > 1 {
             let usual = median(values.iter().copied());
             let deviations = values.iter().map(|value| value - usual).collect();
+            let node = part.node().unwrap_or_default();
+            let was_named = |&run: &usize| snapshots[run].suspect_nodes.contains(node);
             all.push(Standing {
+                named: runs.iter().map(was_named).collect(),
                 part,
                 runs,
                 values,
@@ -103,11 +106,24 @@ fn chance(hits: usize, trials: usize, (count, total): (f64, f64)) -> f64 {
     }
 }
 
-/// A part's low stretch, and how far it lies below the rest.
+impl Standing<'_> {
+    /// Its lowest deviation in a run that did not name it.
+    fn worst_luck(&self) -> f64 {
+        let unnamed = self
+            .deviations
+            .iter()
+            .zip(&self.named)
+            .filter(|(_, named)| !**named);
+        unnamed.map(|(deviation, _)| *deviation).fold(0.0, f64::min)
+    }
+}
+
+/// A part's low stretch among its own runs, and how far that lies below the rest. `worst_luck` is
+/// that of the other parts.
 fn dip(
     own: &Standing,
     all: &[f64],
-    runs: &[Snapshot],
+    worst_luck: f64,
     floor: f64,
     risk: f64,
 ) -> Option<(Range<usize>, f64)> {
@@ -136,20 +152,14 @@ fn dip(
     let stretches = (own.values.len() * own.values.len()) as f64 / 2.0;
 
     // A run that named the part had its repeats and its peers to tell by.
-    let was_named = |&run: &usize| {
-        own.part
-            .node()
-            .is_some_and(|node| runs[run].suspect_nodes.contains(node))
-    };
-    let is_confirmed = own.runs[span.clone()].iter().any(was_named)
-        && !own.runs.iter().all(was_named)
+    let is_confirmed = own.named[span.clone()].contains(&true)
+        && own.named.contains(&false)
         && low < -floor
-        && as_low.0 <= RARE * as_low.1;
+        && -depth / 2.0 < worst_luck;
     if by_luck * stretches > risk && !is_confirmed {
         return None;
     }
-    let end = own.runs.get(span.end).copied().unwrap_or(runs.len());
-    Some((own.runs[span.start]..end, depth))
+    Some((span, depth))
 }
 
 /// The dips of one figure. Parts that dipped in the same runs are one change.
@@ -160,19 +170,24 @@ pub fn changes(
     floor: f64,
     risk: f64,
 ) -> Vec<Change> {
-    let standings = standings(course);
+    let standings = standings(course, runs);
     let all = stats::sorted(
         standings
             .iter()
             .flat_map(|one| one.deviations.iter().copied()),
     );
     let mut by_runs: BTreeMap<(usize, usize), Vec<(&Part, f64)>> = BTreeMap::new();
+    let lucks = stats::sorted(standings.iter().map(Standing::worst_luck));
     for standing in &standings {
-        if let Some((span, depth)) = dip(standing, &all, runs, floor, risk) {
-            by_runs
-                .entry((span.start, span.end))
-                .or_default()
-                .push((standing.part, depth));
+        let is_unluckiest = standing.worst_luck() == lucks[0];
+        let of_others = lucks
+            .get(usize::from(is_unluckiest))
+            .copied()
+            .unwrap_or(0.0);
+        if let Some((span, depth)) = dip(standing, &all, of_others, floor, risk) {
+            let end = standing.runs.get(span.end).copied().unwrap_or(runs.len());
+            let alike = by_runs.entry((standing.runs[span.start], end)).or_default();
+            alike.push((standing.part, depth));
         }
     }
     let mut changes = Vec::new();

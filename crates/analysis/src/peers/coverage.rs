@@ -33,7 +33,7 @@ pub fn describe(results: &Results, all: &[Series], sets: &[Set], verdict: &mut V
     }
     verdict
         .reservations
-        .extend(results.blind_spots.first().cloned());
+        .extend(results.blind_spots.first().map(|spot| spot.text.clone()));
     if let Some(gap) = results.gaps().first() {
         verdict.reservations.push(format!("some skipped {gap}"));
     }

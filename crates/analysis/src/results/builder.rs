@@ -199,7 +199,9 @@ impl Builder {
         results
             .cautions
             .extend(record.cautions().into_iter().map(remark));
-        results.blind_spots.extend(record.blind_spots());
+        results
+            .blind_spots
+            .extend(record.blind_spots().into_iter().map(remark));
         for skipped in &record.skipped {
             results.skipped_cases.insert(SkippedCase {
                 benchmark: benchmark.to_owned(),

@@ -11,7 +11,8 @@ pub struct Family<'a> {
     pub id: FigureId,
     /// There is at least one.
     pub figures: Vec<&'a Figure>,
-    /// Each place's median run, from the worst place to the best.
+    /// Each place's median run, from the worst place to the best. Runs that failed a check count only
+    /// if all did.
     pub places: Vec<&'a Sample>,
     /// The median of those.
     pub median: f64,
@@ -30,7 +31,18 @@ impl<'a> Family<'a> {
         }
         let mut families = Vec::new();
         for (id, figures) in groups {
-            let mut places: Vec<&Sample> = figures.iter().flat_map(|one| one.by_place()).collect();
+            let mut places: Vec<&Sample> = Vec::new();
+            let is_any_sound = figures
+                .iter()
+                .flat_map(|one| &one.samples)
+                .any(|run| run.is_sound);
+            for figure in &figures {
+                for runs in figure.places() {
+                    places.extend(
+                        figure.median(runs.iter().filter(|run| run.is_sound || !is_any_sound)),
+                    );
+                }
+            }
             places.sort_by(|a, b| a.value.total_cmp(&b.value));
             let values: Vec<f64> = places.iter().map(|sample| sample.value).collect();
             if figures[0].better == Better::Lower {

@@ -124,7 +124,7 @@ pub struct Results {
     /// The warnings that say that a placement flatters, or that a figure is not plausible.
     pub cautions: IndexSet<Remark>,
     /// What searches for suspects could not judge.
-    pub blind_spots: IndexSet<String>,
+    pub blind_spots: IndexSet<Remark>,
     /// The last figures between all pairs of nodes.
     pub pair_map: Option<PairMap>,
     /// Whether the journal's records are not all there, so that only the summary has every figure.

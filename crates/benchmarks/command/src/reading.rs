@@ -4,6 +4,7 @@ use crate::config::{FigureRule, MAX_NAME_BYTES, Rules, TAKEN_NAMES, Take, compil
 use record::{Better, Fields, Measurement, Role, json};
 use regex::{Captures, Regex};
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 const MAX_FIGURES: usize = 2000;
 
@@ -14,6 +15,8 @@ struct Matcher<'a> {
     until: Option<Regex>,
     is_open: bool,
     has_matched: bool,
+    /// The smallest size that has had a figure.
+    least_size: Option<u64>,
 }
 
 /// A figure's name and size.
@@ -52,14 +55,20 @@ fn brief(line: &str) -> String {
     format!("{:.200}", words.join(" "))
 }
 
-/// Whether a number goes on after the text that a group took, as `1.5` does in `1.5e+03`.
-fn goes_on(rest: &str) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
-    let after_mark = match rest.strip_prefix(['e', 'E', 'd', 'D']) {
-        Some(exponent) => exponent.trim_start_matches(['+', '-']),
-        None => rest.strip_prefix('.').unwrap_or(rest),
+/// Whether a group took only part of a number, such as of `1.5e+03` or `1,234.5`.
+fn is_part_of_number(before: &str, taken: &str, after: &str) -> bool {
+    static BEFORE: LazyLock<Regex> = LazyLock::new(|| checked(r"\d(\.|[eEdD][+-]?)?$"));
+    static AFTER: LazyLock<Regex> = LazyLock::new(|| checked(r"^(\.|[eEdD][+-]?)?\d"));
+    static THOUSANDS: LazyLock<Regex> = LazyLock::new(|| checked(r"(^|[^\d.])\d{1,3}$"));
+    static GROUP: LazyLock<Regex> = LazyLock::new(|| checked(r"^\d{3}(\D|$)"));
+    let is_grouped = |left: Option<&str>, right: Option<&str>| {
+        left.is_some_and(|left| THOUSANDS.is_match(left))
+            && right.is_some_and(|right| GROUP.is_match(right))
     };
-    after_mark.starts_with(is_digit)
+    BEFORE.is_match(before)
+        || AFTER.is_match(after)
+        || is_grouped(before.strip_suffix(','), Some(taken))
+        || is_grouped(Some(taken), after.strip_prefix(','))
 }
 
 fn number(pattern: &Regex, captures: &Captures, line: &str) -> Result<f64, String> {
@@ -73,8 +82,7 @@ fn number(pattern: &Regex, captures: &Captures, line: &str) -> Result<f64, Strin
     };
     let group = group.ok_or("its group took nothing")?;
     let text = group.as_str().trim();
-    let has_digit_before = line[..group.start()].ends_with(|c: char| c.is_ascii_digit());
-    if has_digit_before || goes_on(&line[group.end()..]) {
+    if is_part_of_number(&line[..group.start()], text, &line[group.end()..]) {
         return Err(format!(
             "its group took {text}, which is only part of a number"
         ));
@@ -156,6 +164,7 @@ impl<'a> Reading<'a> {
             until: rule.until.as_ref().map(checked),
             is_open: rule.after.is_none(),
             has_matched: false,
+            least_size: None,
         };
         Self {
             unmet: rules.expect.iter().map(checked).collect(),
@@ -196,11 +205,14 @@ impl<'a> Reading<'a> {
         let rule = matcher.rule;
         let captures = matcher.pattern.captures(line).expect("it matches");
         let value = number(&matcher.pattern, &captures, line)?;
-        if value == 0.0 && rule.omits_zero {
+        let key = key(rule, &captures)?;
+        // A tiny size's rate may round to zero. Past a size that had a rate, a zero is a result.
+        let is_past_a_rate = matcher.least_size.is_some() && key.1 > matcher.least_size;
+        if value == 0.0 && rule.omits_zero && !is_past_a_rate {
             return Ok(());
         }
         matcher.has_matched = true;
-        let key = key(rule, &captures)?;
+        matcher.least_size = matcher.least_size.into_iter().chain(key.1).min();
         let is_full = self.found.len() == MAX_FIGURES;
         match self.found.get_mut(&key) {
             Some(found) if found.rule.name == rule.name => found.add(value),

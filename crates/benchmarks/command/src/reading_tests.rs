@@ -206,6 +206,25 @@ fn a_number_is_whole_or_it_is_a_failure() {
     ] {
         assert_eq!(read(None, &rules(more), output), expected);
     }
-    let greedy = r"figures: {x: {pattern: 'x.*(\d+)', better: higher}}";
-    assert!(read(None, greedy, "x 123").contains("only part"));
+    for (pattern, line, expected) in [
+        (r"x.*(\d+)", "x 123", "only part"),
+        (r"x.*([\d.]+) s", "x 12.5 s", "only part"),
+        (r"([\d.]+) s", "1.5e+03 s", "only part"),
+        (r"([\d.]+) s", "1,234.5 s", "only part"),
+        (r"x ([\d.]+)", "x 1,234.5", "only part"),
+        (r"x ([\d.]+)", "x 1.5,234.5", "x=1.5 "),
+        (r",([\d.]+)", "x 1.5,234.5", "x=234.5 "),
+        (r"x (\S+)", "x 1.5D+03", "x=1500 "),
+    ] {
+        let rules = format!("figures: {{x: {{pattern: '{pattern}', better: higher}}}}");
+        assert!(
+            read(None, &rules, line).contains(expected),
+            "{pattern} {line}"
+        );
+    }
+    let table = "# Size  Bandwidth (MB/s)\n1  0.00\n8  2.00\n64  0.00";
+    assert_eq!(
+        preset("osu", table),
+        "bandwidth@8=2 MB/s; bandwidth@64=0 MB/s"
+    );
 }

@@ -6,7 +6,7 @@ use crate::pace::{Done, Limit};
 use crate::report::{self, Unit};
 use crate::scratch::Scratch;
 use harness::{Budget, Job, Layout};
-use record::{Part, Suspect};
+use record::{Fault, Part, Suspect};
 
 /// A rank has failed, which the record now says, and nothing more is measured.
 pub struct Failed;
@@ -68,23 +68,28 @@ impl Bench<'_> {
         }
     }
 
-    /// Waits for all ranks, and fails if one of them has. A few nodes that fail alone are named.
-    pub fn settle(&mut self, case: &str, done: &Done) -> Result<(), Failed> {
+    /// Waits for all ranks, and fails if one of them has. `source` is the rank whose files it used.
+    pub fn settle(&mut self, case: &str, done: &Done, source: Option<usize>) -> Result<(), Failed> {
         self.job.rest(true);
         let Some(failure) = self.job.first(done.failure.clone()) else {
             return Ok(());
         };
         self.job
-            .collect(&done.failure.is_some(), |root, has_failed| {
-                let ranks = (0..has_failed.len()).filter(|&rank| has_failed[rank]);
+            .collect(&(done.failure.is_some(), source), |root, all| {
+                let layout = root.layout();
+                let ranks = (0..all.len()).filter(|&rank| all[rank].0);
                 let first = ranks.clone().next().expect("one has failed");
-                let host = root.layout().host_of(first);
+                let host = layout.host_of(first);
                 let text = format!("{case}, rank {first} on {host}: {failure}");
-                let hosts = root.layout().hosts_of(ranks);
-                if let [host] = &hosts[..]
-                    && root.layout().nodes() > 2
-                {
-                    let suspect = Suspect::new(Part::host(host), text.clone());
+                if layout.hosts_of(ranks).len() == 1 && layout.nodes() > 2 {
+                    // Nothing tells a writer that spoils its data from a reader that does.
+                    let suspect = match all[first].1.map(|rank| layout.host_of(rank)) {
+                        Some(writer) if writer != host => {
+                            Suspect::new(Part::pair(writer, host), text.clone())
+                                .with_fault(Fault::Unexplained)
+                        }
+                        _ => Suspect::new(Part::host(host), text.clone()),
+                    };
                     root.line(suspect.line());
                     root.record.set_suspects(&[suspect]);
                 }
@@ -93,20 +98,28 @@ impl Bench<'_> {
         Err(Failed)
     }
 
-    fn publish(&mut self, case: &str, unit: Unit, done: &Done) -> Result<(), Failed> {
-        self.settle(case, done)?;
+    fn publish(
+        &mut self,
+        case: &str,
+        unit: Unit,
+        done: &Done,
+        source: usize,
+    ) -> Result<(), Failed> {
+        self.settle(case, done, Some(source))?;
         self.job
             .collect(done, |root, all| report::publish(root, case, unit, &all));
         Ok(())
     }
 
+    /// A burst may fit in a server's cache, so a case that had under half its time settles no limit.
     fn note_lack_of_room(&mut self, case: &str, done: &Done, room: u64) {
-        if done.count == room {
-            self.job.report(|root| {
-                root.warn(format!(
-                    "{case} ended early, at the most that it may put there"
-                ));
-            });
+        let is_fixed = self.budget.iterations.is_some_and(|count| count <= room);
+        if done.count == room && !is_fixed && done.seconds < self.budget.seconds() / 2.0 {
+            let text = format!(
+                "{case} ended after {:.1} s, at the most that --space and --files allow",
+                done.seconds
+            );
+            self.job.report(|root| root.caution(Some(text)));
         }
     }
 
@@ -121,7 +134,7 @@ impl Bench<'_> {
         let unit = Unit::Bytes(own.bytes);
         let room = self.room_for(own.bytes);
         let written = data::write(self.job.world(), own, self.limit(room));
-        self.publish(writing, unit, &written)?;
+        self.publish(writing, unit, &written, self.job.rank())?;
         self.note_lack_of_room(writing, &written, room);
 
         if own.writers == 1 || self.job.local_place().local_rank == 0 {
@@ -129,7 +142,7 @@ impl Bench<'_> {
         }
         self.job.rest(true);
         let read = data::read(self.job.world(), other, written.count);
-        self.publish(reading, unit, &read)?;
+        self.publish(reading, unit, &read, self.sources[0])?;
         let is_uncached = own.is_direct && self.scratch.is_direct_uncached;
         if self.scratch.is_one_machine && !is_uncached {
             self.job.collect(&read, |root, all| {
@@ -189,7 +202,7 @@ impl Bench<'_> {
                 owner,
             };
             let done = metadata::run(self.job.world(), files, limit);
-            self.publish(&case, Unit::Files, &done)?;
+            self.publish(&case, Unit::Files, &done, owner)?;
             if operation == Operation::Create {
                 self.note_lack_of_room(&case, &done, room);
             }

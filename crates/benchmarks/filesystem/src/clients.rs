@@ -2,7 +2,7 @@
 
 use crate::cases::{Bench, Failed};
 use crate::data::{self, TRANSFER_BYTES};
-use crate::declaration::BANDWIDTH;
+use crate::declaration::{BANDWIDTH, Flags};
 use crate::pace::{Done, Limit};
 use crate::report::{self, Unit};
 use base::hostlist;
@@ -14,8 +14,6 @@ use record::{Part, Subject, Suspect};
 use std::collections::BTreeMap;
 
 const CASES: [&str; 2] = ["write alone", "read alone"];
-/// With more nodes than this, several take their turn together.
-const MOST_TURNS: usize = 64;
 /// A turn has this share of a case's time, and at most so many seconds.
 const SHARE_OF_TIME: f64 = 0.25;
 const LONGEST_TURN: f64 = 3.0;
@@ -97,11 +95,11 @@ impl Turns<'_, '_> {
             written = data::write(&self.comm, &own, self.limit);
             data::forget(&own.path);
         }
-        self.bench.settle(CASES[0], &written)?;
+        self.bench.settle(CASES[0], &written, None)?;
         if is_chosen {
             read = data::read(&self.comm, &own, written.count);
         }
-        self.bench.settle(CASES[1], &read)?;
+        self.bench.settle(CASES[1], &read, None)?;
         if is_chosen {
             let _ = std::fs::remove_file(&own.path);
         }
@@ -208,16 +206,26 @@ fn blind_spots(root: &Root, rates: &[Rates], turns: usize, unchecked: &[Doubt]) 
         .iter()
         .find(|figure| figure.case == "write");
     // Even a lone client can outrun a small server.
-    if of_job.is_some_and(|job| together as f64 * usual > SATURATED * job.value) {
+    let may_be_held = match of_job {
+        Some(job) => together as f64 * usual > SATURATED * job.value,
+        None => together > 1,
+    };
+    if may_be_held {
+        let remedy = if together > 1 {
+            "; give more --turns"
+        } else {
+            ""
+        };
         all.push(format!(
-            "the servers may have held the clients back, so only one under {usual:.0} MB/s could show"
+            "the servers may have held the clients back, so only one under {usual:.0} MB/s could show{remedy}"
         ));
     }
     all
 }
 
 /// Measures each node, and names those that are slow again and again.
-pub fn run(bench: &mut Bench, tolerance: f64) -> Result<(), Failed> {
+pub fn run(bench: &mut Bench, flags: &Flags) -> Result<(), Failed> {
+    let tolerance = flags.tolerance;
     let places = bench.job.assign(|root| {
         let layout = root.layout();
         Ok((0..layout.size())
@@ -231,7 +239,7 @@ pub fn run(bench: &mut Bench, tolerance: f64) -> Result<(), Failed> {
             .report(|root| root.note("one node: no client to compare it with"));
         return Ok(());
     }
-    let turns = nodes.min(MOST_TURNS);
+    let turns = nodes.min(flags.turns as usize);
     let comm = bench
         .job
         .world()
@@ -267,7 +275,9 @@ pub fn run(bench: &mut Bench, tolerance: f64) -> Result<(), Failed> {
         team.bench.job.report(|root| {
             let own = stats::sorted(own);
             let good = stats::sorted(good);
-            rates[doubt.node][doubt.case] = own[REPEATS / 2];
+            // The others' rates may be from turns that they shared, so this keeps their scale.
+            let share = own[REPEATS / 2] / good[REPEATS / 2];
+            rates[doubt.node][doubt.case] = share * rates[doubt.good][doubt.case];
             if own[REPEATS - 1] < (1.0 - tolerance) * good[0] {
                 let hosts = root.layout().hosts();
                 let evidence = format!(

@@ -25,6 +25,7 @@ pub const DECLARATION: Declaration = Declaration {
     form: Form::Program(Program {
         ignores: &[Shared::Placement, Shared::Sizes],
         threaded: true,
+        waits_for_storage: true,
         cases: &[
             "write",
             "read",
@@ -85,6 +86,14 @@ pub struct Flags {
     /// The share of the free space, and of the free inodes, that it may use
     #[arg(long, value_name = "SHARE", default_value = "50%", value_parser = base::text::share)]
     pub space: f64,
+    /// The most empty files that the job has at once
+    #[arg(long, value_name = "N", default_value_t = 4_000_000)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub files: u32,
+    /// With more nodes than this, several take their turn alone together
+    #[arg(long, value_name = "N", default_value_t = 64)]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..))]
+    pub turns: u32,
     /// Name a client that is this much slower than the others
     #[arg(long, value_name = "SHARE", default_value = "20%", value_parser = base::text::share)]
     pub tolerance: f64,

@@ -95,7 +95,7 @@ fn run_cases(bench: &mut Bench, flags: &Flags, is_direct: bool) -> std::result::
         bench.empty_files(true)?;
     }
     if flags.cases.contains(&Cases::Alone) {
-        clients::run(bench, flags.tolerance)?;
+        clients::run(bench, flags)?;
     }
     Ok(())
 }

@@ -5,8 +5,8 @@ use crate::pace::Done;
 use harness::Root;
 use record::{Subject, fields};
 
-/// The record of a larger job has only the slowest so many nodes of each case.
-const MOST_NODES: usize = 2000;
+/// With each node's share of each case, a larger job's record would be too large to read.
+const MOST_NODES: usize = 8000;
 /// With less of its bytes from storage, a read was of the cache.
 const LEAST_FROM_STORAGE: f64 = 0.9;
 
@@ -67,7 +67,13 @@ pub fn publish(root: &mut Root, case: &str, unit: Unit, by_rank: &[Done]) {
         }
         line
     });
-    for (host, value) in nodes.into_iter().take(MOST_NODES) {
+    if nodes.len() > MOST_NODES {
+        root.warn(format!(
+            "over {MOST_NODES} nodes, the record lacks each node's share"
+        ));
+        return;
+    }
+    for (host, value) in nodes {
         let figure = root.record.results.push_mut(of_node.measured(case, value));
         figure.set_subject(Subject::Host(host));
     }

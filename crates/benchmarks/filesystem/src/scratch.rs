@@ -13,8 +13,6 @@ use std::path::{Path, PathBuf};
 /// A rank that has room for fewer transfers than this measures nothing.
 const FEWEST_TRANSFERS: u64 = 4;
 const FEWEST_FILES: u64 = 16;
-/// One folder of ext4 or Lustre holds about ten million entries.
-const MOST_FILES: u64 = 4_000_000;
 /// Direct I/O passes no cache of these, or none that can be relied on.
 const CACHED_TYPES: [&str; 3] = ["tmpfs", "ramfs", "zfs"];
 
@@ -43,7 +41,8 @@ fn check_directory(root: &Root, given: &Path) -> Result<PathBuf> {
 }
 
 /// The bytes and files that may be used.
-fn room(directory: &Path, share: f64, ranks: u64) -> Result<(u64, u64)> {
+fn room(directory: &Path, flags: &Flags, ranks: u64) -> Result<(u64, u64)> {
+    let share = flags.space;
     let name = directory.display();
     let state = rustix::fs::statvfs(directory)
         .map_err(|error| Refusal(format!("cannot tell how full {name} is: {error}")))?;
@@ -70,7 +69,10 @@ fn room(directory: &Path, share: f64, ranks: u64) -> Result<(u64, u64)> {
     if allowed < ranks * FEWEST_FILES {
         refuse!("{name} is too full: it has {} inodes left", state.f_favail);
     }
-    Ok((bytes, allowed.min(MOST_FILES.max(ranks * FEWEST_FILES))))
+    Ok((
+        bytes,
+        allowed.min(u64::from(flags.files).max(ranks * FEWEST_FILES)),
+    ))
 }
 
 /// Some file systems refuse direct I/O only at the first write.
@@ -87,7 +89,7 @@ fn tries_direct_io(folder: &Path) -> bool {
 
 fn make(root: &mut Root, flags: &Flags) -> Result<Scratch> {
     let directory = check_directory(root, &flags.directory)?;
-    let (bytes, files) = room(&directory, flags.space, root.layout().size() as u64)?;
+    let (bytes, files) = room(&directory, flags, root.layout().size() as u64)?;
     let cannot = |error| {
         Refusal(format!(
             "cannot make a folder in {}: {error}",

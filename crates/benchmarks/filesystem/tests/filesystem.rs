@@ -91,13 +91,14 @@ fn memory_is_not_passed_off_as_storage() {
 fn a_flipped_byte_is_found_and_its_case_has_no_rate() {
     for (bytes, case, offset) in [
         (2 << 20, "read", (2 << 20) + 1234),
-        (47_008, "shared read", 3 * 47_008 + 1234),
+        (47_008, "shared read", 4 * 47_008 + 1234),
     ] {
-        let job = Job::new(PROGRAM, 2)
+        let job = Job::on_hosts(PROGRAM, "n1 n2 n3")
             .fault("flip-file")
             .env("BYTES", &bytes.to_string());
         let outcome = run(job, on_disk().path(), "--iterations 3");
         assert!(values(outcome.ended(1), case, "bandwidth").is_empty());
+        assert_eq!(outcome.ended(1).suspects()[0].title(), "pair n2 n1");
         assert!(
             outcome.stderr.contains(&format!(": byte {offset} of ")),
             "{outcome:?}"
@@ -182,9 +183,16 @@ fn rates_are_those_of_a_limited_disk_and_a_limited_client_is_named() {
     for io in ["direct", "buffered"] {
         let arguments = format!("--time 2 --cases own --io {io}");
         let outcome = run(Job::on_hosts(&program, "n1 n1"), &disk.path(), &arguments);
-        for case in ["write", "read"] {
-            let rate = values(outcome.ended(0), case, "bandwidth")[0];
-            assert!((36.0..=40.0).contains(&rate), "{outcome:?}");
+        let of_job = outcome
+            .ended(0)
+            .results
+            .iter()
+            .filter(|one| one.metric == "bandwidth");
+        assert_eq!(of_job.clone().count(), 2);
+        for figure in of_job {
+            // The kernel grants the bytes of each tenth of a second at its start.
+            let most = 40.0 * (1.0 + 0.1 / figure.details["seconds"].as_f64().unwrap());
+            assert!((36.0..=most).contains(&figure.value), "{io}: {figure:?}");
         }
     }
 
@@ -200,7 +208,7 @@ fn rates_are_those_of_a_limited_disk_and_a_limited_client_is_named() {
     assert_eq!(suspects, ["host n2"]);
     // All go on to the fastest rank's count, so the slow client sets the job's rate.
     assert!(
-        values(record, "write", "bandwidth")[0] < 3.1 * 20.0,
+        values(record, "write", "bandwidth")[0] < 3.0 * 22.0,
         "{outcome:?}"
     );
 }

@@ -81,6 +81,9 @@ pub struct Request {
     /// The scheduler whose job it ran in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub scheduler: Option<String>,
+    /// Its `--tolerance`, by which later commands judge it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tolerance: Option<f64>,
 }
 
 impl Request {
@@ -95,6 +98,7 @@ impl Request {
             topology,
             adapters: None,
             scheduler: None,
+            tolerance: None,
         }
     }
 

@@ -13,6 +13,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 const MAX_CHARTS: usize = 40;
 const MAX_ROWS: usize = 60;
+/// Figures that did not change fill the chart of changes up to so many rows.
+const FEW_CHANGES: usize = 16;
 /// In the chart of tails, the first sizes of a sweep stand for the rest.
 const TAILS_OF_A_SWEEP: usize = 3;
 /// Likewise, the first figures of a benchmark stand for its others.
@@ -278,6 +280,8 @@ pub fn changes(changes: &[Change]) -> Option<Rows> {
     };
     let mut rows: Vec<Row> = changes.iter().map(row).collect();
     rows.sort_by_key(|row| row.tone == Tone::Plain);
+    let changed = rows.iter().filter(|row| row.tone != Tone::Plain).count();
+    rows.truncate(changed.max(FEW_CHANGES));
     let caption = "This run over the reference, where more is better. A change beyond the noise \
                    is marked as better or worse.";
     chart_of_rows(caption, rows, changes.len(), true)

@@ -12,7 +12,7 @@ use std::collections::HashMap;
 
 const WARNINGS_SHOWN: usize = 2;
 const MAX_CLAUSES: usize = 30;
-const MAX_LIST_CHARACTERS: usize = 120;
+const MAX_LIST_CHARACTERS: usize = 50;
 
 #[derive(Serialize)]
 struct Clause {
@@ -47,12 +47,19 @@ pub struct Front {
 }
 
 fn clause(ruling: &Ruling) -> Clause {
-    let mut detail = format!("{}; the limit is {}", tables::found(ruling), ruling.limit);
-    if ruling.failing.len() > 1 {
-        detail += &format!(
-            "; it fails on {}",
-            crate::terminal::places(ruling, MAX_LIST_CHARACTERS)
-        );
+    let mut detail = format!(
+        "Demanded: {}. Found: {}.",
+        ruling.limit,
+        tables::found(ruling)
+    );
+    let places = ruling.failing.iter().map(|one| &one.part).unique().count();
+    if places > 1 {
+        let list = ruling.failing_places();
+        if list.len() <= MAX_LIST_CHARACTERS {
+            detail += &format!(" It fails on {list}.");
+        } else {
+            detail += &format!(" It fails in {places} places.");
+        }
     }
     Clause {
         tone: tables::tone(ruling.verdict),

@@ -302,10 +302,14 @@ pub fn history(history: &History, nodes: &[String]) -> Result<HistoryPage> {
         section.shorten();
     }
     let last = &history.runs[history.runs.len() - 1];
+    let mut subtitle = "in the order of their names".to_owned();
+    if !history.runs[0].started.is_empty() {
+        subtitle = format!("from {} to {}", history.runs[0].started, last.started);
+    }
     let page = Page {
         kind: "history",
         name: counted(history.runs.len(), "run"),
-        subtitle: format!("from {} to {}", history.runs[0].started, last.started),
+        subtitle,
         headlines: vec![headline(history)],
         sections,
         ..Page::default()

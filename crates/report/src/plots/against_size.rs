@@ -1,13 +1,10 @@
 //! A chart of values against message sizes.
 
 use super::axis::{LogAxis, MAX_MARKS, mark_name};
-use super::{
-    Area, COLORS, Chart, GRID, Picture, draw_left_label, draw_upright, picture, text_style,
-};
+use super::{COLORS, Chart, GRID, Picture, draw_left_label, draw_numbers, draw_upright, picture};
 use anyhow::Result;
 use itertools::Itertools;
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, VPos};
 
 const WIDTH: u32 = 460;
 const HEIGHT: u32 = 280;
@@ -68,10 +65,17 @@ pub fn against_size(lines: &[Vec<Point>]) -> Result<Picture> {
         for &size in sizes.iter().step_by(sizes.len().div_ceil(MAX_MARKS)) {
             draw_upright(area, &mut chart, x_of(size), &size_name(size))?;
         }
-        for (index, (points, color)) in lines.iter().zip(COLORS).enumerate() {
-            draw_line(area, &mut chart, points, color, index + 1)?;
+        for (points, color) in lines.iter().zip(COLORS) {
+            draw_line(&mut chart, points, color)?;
         }
         let pixel = |point: &Point| chart.backend_coord(&(x_of(point.bytes), point.value.ln()));
+        draw_numbers(
+            area,
+            &lines
+                .iter()
+                .map(|points| points.last().map(pixel))
+                .collect_vec(),
+        )?;
         Ok(lines
             .iter()
             .flatten()
@@ -80,14 +84,8 @@ pub fn against_size(lines: &[Vec<Point>]) -> Result<Picture> {
     })
 }
 
-/// Draws a line with its dots and their intervals, and writes its number at its end.
-fn draw_line(
-    area: &Area,
-    chart: &mut Chart,
-    points: &[Point],
-    color: RGBColor,
-    number: usize,
-) -> Result<()> {
+/// Draws a line with its dots and their intervals.
+fn draw_line(chart: &mut Chart, points: &[Point], color: RGBColor) -> Result<()> {
     let places: Vec<(f64, f64)> = points
         .iter()
         .map(|point| (x_of(point.bytes), point.value.ln()))
@@ -103,8 +101,5 @@ fn draw_line(
             chart.draw_series([PathElement::new([(x, low.ln()), (x, high.ln())], stroke)])?;
         }
     }
-    let (pixel_x, pixel_y) = chart.backend_coord(&places[places.len() - 1]);
-    let style = text_style(HPos::Left, VPos::Center).color(&color);
-    area.draw_text(&number.to_string(), &style, (pixel_x + 7, pixel_y))?;
     Ok(())
 }

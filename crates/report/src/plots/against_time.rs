@@ -1,10 +1,9 @@
 //! A chart of values against time, or against the numbers of runs.
 
 use super::axis::{LogAxis, mark_name};
-use super::{COLORS, GRID, Picture, draw_left_label, draw_upright, picture, text_style};
+use super::{COLORS, GRID, Picture, draw_left_label, draw_numbers, draw_upright, picture};
 use anyhow::Result;
 use plotters::prelude::*;
-use plotters::style::text_anchor::{HPos, VPos};
 
 const WIDTH: u32 = 460;
 const HEIGHT: u32 = 240;
@@ -67,7 +66,8 @@ fn draw(
             draw_upright(area, &mut chart, f64::from(*mark), label)?;
         }
         let mut dots = Vec::new();
-        for (index, (points, color)) in lines.iter().zip(COLORS).enumerate() {
+        let mut ends = Vec::new();
+        for (points, color) in lines.iter().zip(COLORS) {
             let place = |&(time, value): &(u32, f64)| (f64::from(time), axis.clamped(value));
             let places: Vec<(f64, f64)> = points.iter().map(place).collect();
             chart.draw_series(LineSeries::new(places.clone(), color.stroke_width(2)))?;
@@ -80,12 +80,9 @@ fn draw(
                     ));
                 }
             }
-            if let Some(last) = places.last() {
-                let (x, y) = chart.backend_coord(last);
-                let style = text_style(HPos::Left, VPos::Center).color(&color);
-                area.draw_text(&(index + 1).to_string(), &style, (x + 5, y))?;
-            }
+            ends.push(places.last().map(|last| chart.backend_coord(last)));
         }
+        draw_numbers(area, &ends)?;
         Ok(dots)
     })
 }

@@ -8,6 +8,8 @@ pub const MAX_MARKS: usize = 8;
 /// An axis reaches past its values by this share of their span, and by a little more.
 const PADDING_SHARE: f64 = 0.05;
 const LEAST_PADDING: f64 = 0.03;
+/// An axis whose logarithms span less than this is marked at even steps.
+const NARROW: f64 = 1.3;
 
 pub struct LogAxis {
     /// The logarithms of its two ends.
@@ -20,6 +22,10 @@ impl LogAxis {
     /// An axis for these values. Those that are not positive do not count.
     pub fn of(values: &[f64]) -> Self {
         let range = padded_range(values);
+        if range.end - range.start < NARROW {
+            let marks = even_marks(range.start.exp(), range.end.exp());
+            return Self { range, marks };
+        }
         let mut marks = Vec::new();
         for in_decade in marks_in_a_decade() {
             marks = marks_within(&range, &in_decade);
@@ -57,13 +63,26 @@ fn padded_range(values: &[f64]) -> Range<f64> {
     least.ln() - padding..greatest.ln() + padding
 }
 
+/// The multiples of a round step that lie between two values.
+fn even_marks(least: f64, greatest: f64) -> Vec<f64> {
+    let wanted = (greatest - least) / (MAX_MARKS - 1) as f64;
+    let decade = 10_f64.powf(wanted.log10().floor());
+    let steps = [1.0, 2.0, 5.0].map(|multiple| multiple * decade);
+    let step = steps
+        .into_iter()
+        .find(|&step| step >= wanted)
+        .unwrap_or(10.0 * decade);
+    let multiples = (least / step).ceil() as i64..=(greatest / step).floor() as i64;
+    multiples.map(|multiple| multiple as f64 * step).collect()
+}
+
 /// The ways to mark the decade from 100 to 1000, from the coarsest to the finest.
-fn marks_in_a_decade() -> Vec<Vec<i32>> {
-    let mut ways = vec![vec![100], vec![100, 200, 500]];
-    for step in [100, 50, 20, 10, 5, 2] {
-        ways.push((100..1000).step_by(step).collect());
-    }
-    ways
+fn marks_in_a_decade() -> [Vec<i32>; 3] {
+    [
+        vec![100],
+        vec![100, 200, 500],
+        vec![100, 150, 200, 300, 500, 700],
+    ]
 }
 
 /// The values in a range of logarithms that are these marks, scaled to any decade.

@@ -26,6 +26,7 @@ pub const COLORS: [RGBColor; 6] = [
 ];
 const GRID: RGBColor = RGBColor(226, 230, 235);
 const INK: RGBColor = RGBColor(60, 68, 78);
+const NUMBER_HEIGHT: i32 = 11;
 const FONT: (&str, u32) = ("sans-serif", 15);
 
 /// A colour as a page writes it.
@@ -99,5 +100,24 @@ fn draw_left_label(area: &Area, chart: &Chart, y: f64, label: &str, gap: i32) ->
     let (pixel_x, pixel_y) = chart.backend_coord(&(chart.x_range().start, y));
     let style = text_style(HPos::Right, VPos::Center);
     area.draw_text(label, &style, (pixel_x - gap, pixel_y))?;
+    Ok(())
+}
+
+/// Writes each line's number beside its last pixel. Numbers that would overlap are moved down.
+fn draw_numbers(area: &Area, ends: &[Option<(i32, i32)>]) -> Result<()> {
+    let mut numbers: Vec<(usize, (i32, i32))> = Vec::new();
+    for (index, end) in ends.iter().enumerate() {
+        numbers.extend(end.map(|end| (index, end)));
+    }
+    numbers.sort_by_key(|(_, (_, y))| *y);
+    let bottom = area.dim_in_pixel().1 as i32 - NUMBER_HEIGHT;
+    let mut next_free = 0;
+    for (place, (index, (x, y))) in numbers.iter().enumerate() {
+        let room_below = NUMBER_HEIGHT * (numbers.len() - place) as i32;
+        let y = (*y).max(next_free).min(bottom - room_below);
+        next_free = y + NUMBER_HEIGHT;
+        let style = text_style(HPos::Left, VPos::Center).color(&COLORS[*index]);
+        area.draw_text(&(index + 1).to_string(), &style, (x + 7, y))?;
+    }
     Ok(())
 }

@@ -49,6 +49,7 @@ pub fn gather(flags: &Flags, environment: &Environment) -> Result<(Request, Path
     let path = flags.output_dir.clone().unwrap_or_else(folder::fresh_path);
     let mut request = Request::new(config, hosts, topology);
     request.adapters = flags.adapters.as_ref().map(ToString::to_string);
+    request.tolerance = Some(flags.strictness.tolerance);
     request.scheduler = environment.scheduler().map(str::to_owned);
     Ok((request, path))
 }

@@ -47,9 +47,8 @@ pub struct Flags {
     #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: Option<u32>,
-    /// The least shortfall from its peers that makes a part a suspect, as 5% or 0.05
-    #[arg(long, value_name = "SHARE", default_value = "5%", value_parser = base::text::share)]
-    tolerance: f64,
+    #[command(flatten)]
+    tolerance: crate::report::Tolerance,
 }
 
 /// The hosts of a list, each reached as it was in the earlier run.
@@ -99,7 +98,7 @@ fn good_hosts(before: &Diagnosed, nodes: &[String], earlier: &Request) -> Result
 fn run_flags(flags: &Flags, before: &Results) -> Result<super::Flags> {
     let command = super::Flags::augment_args(clap::Command::new("run"));
     let mut own = super::Flags::from_arg_matches(&command.try_get_matches_from(["run"])?)?;
-    own.strictness.tolerance = flags.tolerance;
+    own.strictness.tolerance = flags.tolerance.of(&flags.folder);
     own.nodes.copy_to = flags.copy_to.clone();
     own.timeout = flags.timeout.unwrap_or(own.timeout);
     own.duration = flags
@@ -136,8 +135,9 @@ fn judge<'a>(retest: &Retest<'a>) -> Vec<&'a String> {
 
 pub fn run(flags: Flags) -> Result<ExitCode> {
     let earlier = Request::read(&flags.folder)?;
+    let tolerance = flags.tolerance.of(&flags.folder);
     let results = Results::read(&flags.folder)?;
-    let verdict = peers::diagnose_folder(&flags.folder, &results, flags.tolerance)?;
+    let verdict = peers::diagnose_folder(&flags.folder, &results, tolerance)?;
     let before = Diagnosed {
         results: &results,
         verdict: &verdict,
@@ -150,8 +150,8 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     };
     good.retain(|host| !nodes.contains(&host.name));
     ensure!(
-        !good.is_empty(),
-        "that run has no good node to run beside them here; name some with --beside"
+        good.len() >= 2,
+        "a retest needs two good nodes beside them, to tell which is at fault; name some with --beside"
     );
     eprintln!(
         "Retesting {} beside {}",
@@ -170,6 +170,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
     let request = Request {
         adapters: earlier.adapters,
         scheduler: earlier.scheduler,
+        tolerance: Some(tolerance),
         ..Request::new(earlier.config, hosts, earlier.topology)
     };
     let path = flags.output_dir.clone().unwrap_or_else(folder::fresh_path);
@@ -178,17 +179,13 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         return Ok(ExitCode::from(INTERRUPTED));
     }
     closing::print_figures(&run.results);
-    let written = report::write(
-        &path,
-        &run.results,
-        &crate::report::options(flags.tolerance),
-    )?;
+    let written = report::write(&path, &run.results, &crate::report::options(tolerance))?;
     print(format_args!(
         "The report is {}\n\n",
         path.join("report.html").display()
     ));
-    for text in &run.results.blind_spots {
-        comment(text);
+    for spot in &run.results.blind_spots {
+        comment(&spot.text);
     }
     let cleared = judge(&Retest {
         before,
@@ -197,7 +194,7 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
             verdict: &written.verdict,
         },
         nodes: &nodes,
-        tolerance: flags.tolerance,
+        tolerance,
     });
     let scheduler = report::draining(&flags.folder);
     let mut is_done = cleared.len() == nodes.len();

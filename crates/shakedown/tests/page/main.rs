@@ -193,9 +193,9 @@ fn the_first_screen_has_the_failed_clauses_and_any_node_of_4000_is_found() {
         &page["firstScreen"],
         &[
             "Acceptance failed: 1 pass, 6 fail",
-            "-25.0% 4.2 Memory bandwidth 60.00 on ",
+            "-25.0% 4.2 Memory bandwidth Demanded: at least 80 GB/s. Found: 60.00 on ",
             "% 4.3 Even memory",
-            "-40.0% 4.4 GPUs 30.00 for gpu_2_flops",
+            "-40.0% 4.4 GPUs Demanded: at least 50 TFLOPS. Found: 30.00 for gpu_2_flops",
             &nasty,
             "fails 6.1 Firmware",
             "the figures measure the scheduler",
@@ -374,7 +374,7 @@ fn an_inconclusive_contract_says_why_and_long_names_stay_whole_text() {
         &page["firstScreen"],
         &[
             "Acceptance inconclusive",
-            "cannot tell 5.1 Latency 16.00 (15.84 to 16.16)",
+            "cannot tell 5.1 Latency Demanded: at most 16 us. Found: 16.00 (15.84 to 16.16)",
             &suspect,
         ],
     );

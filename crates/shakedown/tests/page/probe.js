@@ -26,7 +26,9 @@ addEventListener("load", () => {
     const next = one.nextElementSibling;
     return next?.tagName === "SPAN" && box(one).right > box(next).left;
   };
-  const cut = [...all("body :not(input, svg, svg *)").filter(isClipped), ...all("svg text").filter(leavesPicture), ...all(".axis span").filter(overlaps)];
+  const crosses = (a, b) => a.left < b.right && b.left < a.right && a.top + 2 < b.bottom - 2 && b.top + 2 < a.bottom - 2;
+  const collides = (text) => [...text.ownerSVGElement.querySelectorAll("text")].some((other) => other !== text && crosses(box(text), box(other)));
+  const cut = [...all("svg text").filter(collides), ...all("body :not(input, svg, svg *)").filter(isClipped), ...all("svg text").filter(leavesPicture), ...all(".axis span").filter(overlaps)];
   const broken = all("a[href^='#']").filter((link) => !document.getElementById(link.hash.slice(1)));
   const image = document.querySelector(".map img");
   image?.dispatchEvent(new MouseEvent("mousemove", { clientX: box(image).right - 2, clientY: box(image).top + 2 }));

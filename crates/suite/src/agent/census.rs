@@ -146,7 +146,8 @@ pub fn inspect(token: &str) -> Presence {
         std::thread::sleep(SECOND_LOOK);
     }
     for (process, hold) in held {
-        if process.hold().as_ref() == Some(&hold) {
+        if !presence.is_frozen && process.hold().as_ref() == Some(&hold) {
+            presence.is_frozen = process.is_stopped();
             presence.held = Some(format!("{} was {} there", process.status("Name"), hold.0));
         }
     }

@@ -61,6 +61,8 @@ pub struct Presence {
     pub ranks: usize,
     /// What keeps one of the processes from running, if anything does.
     pub held: Option<String>,
+    /// Whether that is a signal or a frozen control group, and no wait in the kernel.
+    pub is_frozen: bool,
 }
 
 /// What came of an order.

@@ -79,7 +79,7 @@ impl Execution<'_> {
             }
             next_look = 2 * beat.quiet_seconds;
 
-            let presences = self.roll_call(nodes, token);
+            let presences = self.roll_call(step, nodes, token);
             let is_still_quiet = || watch.pulse().beat.quiet_seconds >= beat.quiet_seconds;
             if !self.has_lost(nodes) && !watch.is_over() && is_still_quiet() {
                 if is_late {
@@ -105,9 +105,20 @@ impl Execution<'_> {
 
     /// Asks each node about a job's processes. It loses those that do not answer, and a few whose
     /// processes are held.
-    fn roll_call(&self, nodes: &[usize], token: &str) -> Vec<Presence> {
+    fn roll_call(&self, step: &Step, nodes: &[usize], token: &str) -> Vec<Presence> {
         let ask = |index| self.fleet.inspect(nodes[index], token).unwrap_or_default();
-        let presences = self.fleet.each(nodes.len(), ask);
+        let mut presences = self.fleet.each(nodes.len(), ask);
+        // A site's own program may wait for storage too. Its timeout bounds that.
+        let known = step.benchmark.known;
+        if known.is_command()
+            || known
+                .program()
+                .is_some_and(|program| program.waits_for_storage)
+        {
+            for presence in presences.iter_mut().filter(|one| !one.is_frozen) {
+                presence.held = None;
+            }
+        }
         let held = presences.iter().filter(|one| one.held.is_some()).count();
         // What holds the ranks of most nodes, such as a file server, is no one node's fault.
         if nodes.len() == 1 || 2 * held <= nodes.len() {
