@@ -6,6 +6,7 @@ Each node has a description, which is this machine's, and three records of eight
 
 import argparse
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -35,7 +36,8 @@ def main() -> None:
     description = json.loads(subprocess.run([shakedown, "node", "info"], capture_output=True, check=True).stdout)
     for number in range(30):
         invent(flags.folder / f"{number:02}", number, description)
-    for _ in range(3):
+    os.sync()
+    for _ in range(5):
         start = time.monotonic()
         done = subprocess.run([shakedown, "history", "."], cwd=flags.folder, capture_output=True, text=True, check=True)
         print(f"{time.monotonic() - start:.1f} s")

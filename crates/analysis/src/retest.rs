@@ -326,6 +326,11 @@ impl Retest<'_> {
             (Answer::Bad, tally.faults)
         } else if !tally.doubts.is_empty() {
             (Answer::CannotTell, tally.doubts)
+        } else if tally.compared == 0 {
+            (
+                Answer::Good,
+                vec!["it is no suspect beside the good nodes".to_owned()],
+            )
         } else {
             let reason = format!(
                 "it is no suspect, and is as good as the fleet in {} of {0} figures",

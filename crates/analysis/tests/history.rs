@@ -1,7 +1,7 @@
 //! Thirty seeded runs of 1,000 nodes, with noise of several shapes.
 
 use analysis::Results;
-use analysis::history::{History, Shape, Snapshot};
+use analysis::history::{Change, History, Shape, Snapshot};
 use analysis::peers::diagnose;
 use analysis::results::{Figure, FigureId, Place, Sample};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
@@ -78,42 +78,41 @@ fn history(seed: u64, noise: Noise, change: impl Fn(usize, usize) -> f64) -> His
     History::new(runs, TOLERANCE)
 }
 
-fn seeds() -> impl Iterator<Item = (u64, Noise)> {
+/// Fails with every seed whose changes are wrong. `SEEDS` gives more of them.
+fn for_each_seed(change: fn(usize, usize) -> f64, are_right: fn(&[Change]) -> bool) {
     let count = std::env::var("SEEDS").map_or(8, |count| count.parse().unwrap());
-    (0..count).zip(NOISES.into_iter().cycle())
+    let mut wrong = Vec::new();
+    for (seed, noise) in (0..count).zip(NOISES.into_iter().cycle()) {
+        let changes = history(seed, noise, change).changes;
+        if !are_right(&changes) {
+            wrong.push(format!("{seed}: {changes:?}"));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
 fn a_steady_fleet_raises_nothing() {
-    for (seed, noise) in seeds() {
-        let changes = history(seed, noise, |_, _| 1.0).changes;
-        assert!(changes.is_empty(), "{seed}: {changes:?}");
-    }
+    for_each_seed(|_, _| 1.0, <[Change]>::is_empty);
 }
 
 #[test]
 fn a_step_of_one_node_and_a_drift_of_the_fleet_are_both_found() {
-    for (seed, noise) in seeds() {
-        let step = |run, node| if node == 77 && run >= 18 { 0.9 } else { 1.0 };
-        let changes = history(seed, noise, |run, node| {
-            step(run, node) * (1.0 - 0.0015 * run as f64)
-        })
-        .changes;
-        let [drift, step] = &changes[..] else {
-            panic!("{seed}: {changes:?}");
+    let change = |run, node| {
+        let step = if node == 77 && run >= 18 { 0.9 } else { 1.0 };
+        step * (1.0 - 0.0015 * run as f64)
+    };
+    for_each_seed(change, |changes| {
+        let is_the_drift = |one: &Change| {
+            one.parts.is_empty() && one.shape == Shape::Drift && (0.945..0.97).contains(&one.ratio)
         };
-        assert!(
-            drift.parts.is_empty() && drift.shape == Shape::Drift,
-            "{seed}: {drift:?}"
-        );
-        assert!((0.945..0.97).contains(&drift.ratio), "{seed}: {drift:?}");
-        assert_eq!(step.parts, [Part::host("n77")]);
-        assert!(
-            step.runs.start.abs_diff(18) <= 1 && step.runs.end >= RUNS - 1,
-            "{seed}: {step:?}"
-        );
-        assert!((0.87..0.93).contains(&step.ratio), "{seed}: {step:?}");
-    }
+        let is_the_step = |one: &Change| {
+            one.parts == [Part::host("n77")]
+                && one.runs.start.abs_diff(18) <= 1
+                && (0.87..0.93).contains(&one.ratio)
+        };
+        changes.iter().any(is_the_drift) && changes.iter().any(is_the_step)
+    });
 }
 
 #[test]

@@ -189,3 +189,32 @@ fn history_says_what_changed_on_a_node_when_it_slowed() {
   in run 5: system.bios_version went from 2.0 to 1.0 on n7\n\n";
     assert!(outcome.printed(0).contains(expected), "{}", outcome.stdout);
 }
+
+#[test]
+fn history_shows_when_a_scan_began_to_blame_a_node() {
+    let dir = WorkDir::new("");
+    let hosts = hosts(8);
+    // The third run is without the node, and so says nothing of it.
+    for (run, nodes, is_blamed) in [
+        (1, 8, false),
+        (2, 8, true),
+        (3, 7, false),
+        (4, 8, true),
+        (5, 8, false),
+    ] {
+        let figure = testkit::fleet::of_host("All pairs", "n1", 9.0);
+        let mut scan = testkit::fleet::record("linkscan", &hosts[..nodes], vec![figure]);
+        if is_blamed {
+            scan["suspects"] =
+                record::json!([{"kind": "host", "name": "n8", "evidence": "at 25%"}]);
+        }
+        dir.write(&format!("r{run}/scan.json"), &scan.to_string());
+    }
+    let outcome = dir.shakedown("history r1 r2 r3 r4 r5");
+    for words in [
+        "1 change; the first began in run 2 (r2)",
+        "host n8 was a suspect from run 2 (r2), and is back in run 5 (r5): linkscan: at 25%",
+    ] {
+        assert!(outcome.printed(0).contains(words), "{}", outcome.stdout);
+    }
+}

@@ -1,12 +1,14 @@
 //! Each figure and node over many runs, and the run in which a change began.
 //! `docs/repair.md` gives the method.
 
+mod episodes;
 mod fleet;
 mod parts;
 mod snapshot;
 
 use crate::results::FigureId;
 use base::hostlist;
+pub use episodes::Episode;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use record::{Better, Part};
@@ -65,6 +67,8 @@ pub struct History {
     pub courses: Vec<Course>,
     /// What changed, from the earliest.
     pub changes: Vec<Change>,
+    /// The parts that were blamed without a figure that shows it, from the earliest.
+    pub episodes: Vec<Episode>,
 }
 
 impl Course {
@@ -133,6 +137,7 @@ impl History {
                 .then(a.ratio.total_cmp(&b.ratio))
         });
         Self {
+            episodes: episodes::find(&runs, &changes),
             runs,
             courses,
             changes,

@@ -4,9 +4,12 @@ use crate::facts::FACTS;
 use crate::results::FigureId;
 use crate::{Results, peers};
 use itertools::Itertools;
-use record::{Better, Part};
+use record::{Better, Part, Suspect};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
+
+/// A run with more findings than this says nothing of any one part.
+const MOST_BLAMED: usize = 200;
 
 pub(super) struct Figure {
     pub id: FigureId,
@@ -32,6 +35,11 @@ pub struct Snapshot {
     /// The number of its failures.
     pub failures: usize,
     pub(super) suspect_nodes: BTreeSet<String>,
+    pub(super) members: HashSet<String>,
+    /// What could have blamed a part: the benchmarks that gave figures, and the readings of health.
+    pub(super) sources: HashSet<String>,
+    /// The suspects that those named by themselves.
+    pub(super) blamed: Vec<Suspect>,
     pub(super) figures: Vec<Figure>,
     /// For each node, the value of each of the [`FACTS`]. Nodes that agree share one list.
     pub(super) facts: BTreeMap<String, Arc<[String]>>,
@@ -83,7 +91,16 @@ impl Snapshot {
             lists.insert(list.clone());
             facts.insert(node.clone(), list);
         }
+        let mut sources = results.measured_benchmarks();
+        sources.extend([crate::health::SOURCE, record::folder::RAIL_TRIALS]);
+        let blamed = verdict
+            .suspects
+            .iter()
+            .filter(|one| one.benchmark.is_some());
         Self {
+            members: results.nodes.iter().cloned().collect(),
+            sources: sources.into_iter().map(str::to_owned).collect(),
+            blamed: blamed.take(MOST_BLAMED).cloned().collect(),
             name: results.name.clone(),
             started: results.started.clone().unwrap_or_default(),
             nodes: results.nodes.len(),

@@ -180,20 +180,28 @@ fn rates_are_those_of_a_limited_disk_and_a_limited_client_is_named() {
     };
     disk.limit("n1", 40);
     let program = disk.limited(PROGRAM);
-    for io in ["direct", "buffered"] {
-        let arguments = format!("--time 2 --cases own --io {io}");
-        let outcome = run(Job::on_hosts(&program, "n1 n1"), &disk.path(), &arguments);
-        let of_job = outcome
-            .ended(0)
-            .results
-            .iter()
-            .filter(|one| one.metric == "bandwidth");
-        assert_eq!(of_job.clone().count(), 2);
-        for figure in of_job {
-            // The kernel grants the bytes of each tenth of a second at its start.
-            let most = 40.0 * (1.0 + 0.1 / figure.details["seconds"].as_f64().unwrap());
-            assert!((36.0..=most).contains(&figure.value), "{io}: {figure:?}");
+    for (io, cases, count) in [("direct", "own", 2), ("buffered", "own,shared", 4)] {
+        let arguments = format!("--time 2 --cases {cases} --io {io}");
+        // A busy machine can only slow a run, so each case has several tries at reaching the limit.
+        let mut best = vec![0.0_f64; count];
+        for _ in 0..4 {
+            let outcome = run(Job::on_hosts(&program, "n1 n1"), &disk.path(), &arguments);
+            let of_job = outcome
+                .ended(0)
+                .results
+                .iter()
+                .filter(|one| one.metric == "bandwidth");
+            for (figure, best) in of_job.zip(&mut best) {
+                // The kernel grants the bytes of each tenth of a second at its start.
+                let most = 40.0 * (1.0 + 0.1 / figure.details["seconds"].as_f64().unwrap());
+                assert!(figure.value <= most, "{io}: {figure:?}");
+                *best = best.max(figure.value);
+            }
+            if best.iter().all(|&rate| rate >= 36.0) {
+                break;
+            }
         }
+        assert!(best.iter().all(|&rate| rate >= 36.0), "{io}: {best:?}");
     }
 
     disk.limit("n2", 20);

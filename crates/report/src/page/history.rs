@@ -2,16 +2,17 @@
 
 use super::{Chart, Line, Page, Section, Tone, counted};
 use crate::plots::{self, COLORS};
-use analysis::history::{Change, Course, FEWEST_RUNS, History, Shape};
+use analysis::history::{Change, Course, Episode, FEWEST_RUNS, History, Shape};
 use analysis::{digits, percent};
 use anyhow::Result;
 use base::hostlist;
 use itertools::Itertools;
 use record::Part;
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 const MAX_CHARTS: usize = 48;
-const MAX_CHANGES: usize = 100;
+const MAX_CHANGES: usize = 45;
 const NAMES_SHOWN: usize = 4;
 
 /// The two forms.
@@ -66,9 +67,40 @@ fn describe(history: &History, change: &Change) -> Vec<String> {
         history.courses[change.course].title
     )];
 
-    let nodes: BTreeSet<&str> = change.parts.iter().filter_map(Part::node).collect();
+    lines.extend(circumstances(history, &change.parts, &change.runs));
+    lines
+}
+
+fn describe_episode(history: &History, episode: &Episode) -> Vec<String> {
+    let Episode { suspect, runs } = episode;
+    let start = run_name(history, runs.start);
+    let how = if runs.end < history.runs.len() {
+        format!(
+            "was a suspect from {start}, and is back in {}",
+            run_name(history, runs.end)
+        )
+    } else {
+        format!("is a suspect since {start}")
+    };
+    let mut lines = vec![format!(
+        "{} {how}: {}",
+        suspect.title(),
+        suspect.full_evidence()
+    )];
+    lines.extend(circumstances(
+        history,
+        std::slice::from_ref(&suspect.part),
+        runs,
+    ));
+    lines
+}
+
+/// What else changed on these parts' nodes, when a change began and when it was over.
+fn circumstances(history: &History, parts: &[Part], runs: &Range<usize>) -> Vec<String> {
+    let nodes: BTreeSet<&str> = parts.iter().flat_map(Part::nodes).collect();
     let nodes = if nodes.is_empty() { None } else { Some(&nodes) };
-    for run in [change.runs.start, change.runs.end] {
+    let mut lines = Vec::new();
+    for run in [runs.start, runs.end] {
         let differences = history.differences(run, nodes);
         if !differences.is_empty() {
             lines.push(format!(
@@ -76,7 +108,7 @@ fn describe(history: &History, change: &Change) -> Vec<String> {
                 run + 1,
                 some(&differences, "; ")
             ));
-        } else if run == change.runs.start && run > 0 {
+        } else if run == runs.start && run > 0 {
             lines.push(format!(
                 "  in run {}: nothing that is recorded changed",
                 run + 1
@@ -133,11 +165,17 @@ fn changes(history: &History) -> Result<Section> {
     for change in history.changes.iter().take(MAX_CHANGES) {
         section.notes.extend(describe(history, change));
     }
-    if history.changes.len() > MAX_CHANGES {
-        section.notes.push(format!(
-            "{} later changes are left out.",
-            history.changes.len() - MAX_CHANGES
-        ));
+    for episode in history.episodes.iter().take(MAX_CHANGES) {
+        section.notes.extend(describe_episode(history, episode));
+    }
+    let left_out: usize = [history.changes.len(), history.episodes.len()]
+        .map(|count| count.saturating_sub(MAX_CHANGES))
+        .iter()
+        .sum();
+    if left_out > 0 {
+        section
+            .notes
+            .push(format!("{left_out} later changes are left out."));
     }
     let mut wanted = Vec::new();
     for change in &history.changes {
@@ -266,15 +304,14 @@ fn of_nodes(history: &History, nodes: &[String]) -> Result<Section> {
 
 fn headline(history: &History) -> Line {
     let of_fleet = history.runs.iter().filter(|run| run.is_of_fleet).count();
-    let (tone, text) = match history.changes.first() {
+    let changes = history.changes.iter().map(|change| change.runs.start);
+    let starts = changes.chain(history.episodes.iter().map(|episode| episode.runs.start));
+    let (tone, text) = match starts.clone().min() {
         Some(first) => {
-            let count = counted(history.changes.len(), "change");
+            let count = counted(starts.count(), "change");
             (
                 Tone::Bad,
-                format!(
-                    "{count}; the first began in {}",
-                    run_name(history, first.runs.start)
-                ),
+                format!("{count}; the first began in {}", run_name(history, first)),
             )
         }
         None if history.courses.is_empty() => {
