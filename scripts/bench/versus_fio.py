@@ -28,7 +28,9 @@ def fio(directory: str, transfers: int) -> list[float]:
     rates = []
     with tempfile.TemporaryDirectory(dir=directory) as folder:
         for case in CASES:
-            output = subprocess.run(["fio", *flags.split(), f"--rw={case}"], cwd=folder, capture_output=True, check=True)
+            output = subprocess.run(
+                ["fio", *flags.split(), f"--rw={case}"], cwd=folder, capture_output=True, check=True
+            )
             rates.append(json.loads(output.stdout)["jobs"][0][case]["bw_bytes"] / 1e6)
     return rates
 

@@ -183,9 +183,16 @@ fn no_line_changes_its_form() {
             "--num_vector 7 --num_field 13 --device host",
         ),
     ] {
+        // One iteration's noise must not make a suspect, whose line would differ.
+        let lenient = if name == "linkscan" {
+            "--tolerance 99%"
+        } else {
+            ""
+        };
         let outcome = Job::on_hosts(program(name).to_str().unwrap(), hosts)
             .on_tree()
             .args("--iterations 1")
+            .args(lenient)
             .args(arguments)
             .run();
         outcome.ended(0);
