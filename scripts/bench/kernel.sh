@@ -12,7 +12,8 @@ core=$(taskset -cp $$ | sed 's/.*: \([0-9]*\).*/\1/')
 versus() {
     grep -q -w "$2" /proc/cpuinfo || { echo "$1: this CPU lacks it"; return; }
     for size in "2000 9" "8000 3"; do
-        OPENBLAS_CORETYPE=$3 taskset -c "$core" target/release/examples/versus_sgemm --method "$1" --rows "${size% *}" --rounds "${size#* }"
+        OPENBLAS_CORETYPE=$3 taskset -c "$core" target/release/examples/versus_sgemm --method "$1" --rows "${size% *}" --rounds "${size#* }" \
+            --l1 "$(getconf LEVEL1_DCACHE_SIZE)" --l2 "$(getconf LEVEL2_CACHE_SIZE)"
     done
 }
 versus avx2 avx2 Haswell

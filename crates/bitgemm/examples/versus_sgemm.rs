@@ -2,7 +2,7 @@
 //! runs it.
 
 use base::stats::{self, Pick};
-use bitgemm::{Counts, Kernel, Multiplier, Panel};
+use bitgemm::{Caches, Counts, Kernel, Multiplier, Panel};
 use clap::Parser;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use std::error::Error;
@@ -23,6 +23,12 @@ struct Flags {
     /// The kernel
     #[arg(long, default_value = "avx2")]
     method: String,
+    /// The bytes of a core's L1 for data
+    #[arg(long, default_value_t = Caches::SMALL.first_level_bytes)]
+    l1: usize,
+    /// The bytes of its L2
+    #[arg(long, default_value_t = Caches::SMALL.second_level_bytes)]
+    l2: usize,
 }
 
 /// SGEMM's rate is flat from this size on, and the whole product in floats would take minutes.
@@ -152,7 +158,13 @@ fn main() -> Result<(), Box<dyn Error>> {
         fields,
         rounds,
         method,
+        l1,
+        l2,
     } = Flags::parse();
+    let caches = Caches {
+        first_level_bytes: l1,
+        second_level_bytes: l2,
+    };
     rayon::ThreadPoolBuilder::new()
         .num_threads(1)
         .use_current_thread()
@@ -162,7 +174,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .into_iter()
         .find(|kernel| kernel.name() == method);
     let mut kernel = kernel
-        .and_then(Multiplier::new)
+        .and_then(|kernel| Multiplier::for_caches(kernel, caches))
         .ok_or("this CPU has no such kernel")?;
 
     let sparse = sparse_panel(rows, fields);

@@ -62,6 +62,23 @@ impl Kernel {
     }
 }
 
+/// The data caches of one core. Kernels cut their work to fit them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caches {
+    /// The size of L1.
+    pub first_level_bytes: usize,
+    /// The size of L2.
+    pub second_level_bytes: usize,
+}
+
+impl Caches {
+    /// The least that a server's core has.
+    pub const SMALL: Self = Self {
+        first_level_bytes: 32 << 10,
+        second_level_bytes: 512 << 10,
+    };
+}
+
 /// What each kernel implements.
 trait Product: Send {
     /// Overwrites `out`, which has the right shape.
@@ -74,20 +91,25 @@ pub struct Multiplier {
 }
 
 impl Multiplier {
-    /// Prepares a kernel, or gives `None` when the CPU lacks the kernel's instructions.
+    /// Prepares a kernel for small caches, or gives `None` when the CPU lacks its instructions.
     pub fn new(kernel: Kernel) -> Option<Self> {
+        Self::for_caches(kernel, Caches::SMALL)
+    }
+
+    /// The same for these caches.
+    pub fn for_caches(kernel: Kernel, caches: Caches) -> Option<Self> {
         let product: Box<dyn Product> = match kernel {
             Kernel::Portable => Box::new(portable::Portable),
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx2 => Box::new(subset::Subset::new(isa::x86::Avx2::detect()?)),
+            Kernel::Avx2 => Box::new(subset::Subset::new(isa::x86::Avx2::detect()?, caches)),
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx512 => Box::new(subset::Subset::new(isa::x86::Avx512::detect()?)),
+            Kernel::Avx512 => Box::new(subset::Subset::new(isa::x86::Avx512::detect()?, caches)),
             #[cfg(target_arch = "x86_64")]
             Kernel::Avx512Popcnt => {
                 Box::new(popcount::Popcount::new(isa::x86::Avx512Popcnt::detect()?))
             }
             #[cfg(target_arch = "aarch64")]
-            Kernel::Neon => Box::new(subset::Subset::new(isa::neon::Neon::detect()?)),
+            Kernel::Neon => Box::new(subset::Subset::new(isa::neon::Neon::detect()?, caches)),
             _ => return None,
         };
         Some(Self { product })

@@ -3,7 +3,7 @@
 use crate::isa::model::Model;
 use crate::popcount::Popcount;
 use crate::subset::Subset;
-use crate::{Counts, Kernel, Multiplier, Panel};
+use crate::{Caches, Counts, Kernel, Multiplier, Panel};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use rayon::prelude::*;
 
@@ -33,16 +33,25 @@ fn product(multiplier: &mut Multiplier, left: &Panel, right: &Panel) -> Vec<u32>
         .collect()
 }
 
-/// The kernels that this CPU runs, and on x86-64 the models of those that it may lack.
+/// The kernels that this CPU runs, and on x86-64 the models of those that it may lack. Each has both
+/// shapes of sweep.
 fn multipliers() -> Vec<Multiplier> {
-    let mut all: Vec<_> = Kernel::ALL
-        .into_iter()
-        .filter_map(Multiplier::new)
-        .collect();
+    let mut all = Vec::new();
+    for first_level_bytes in [16 << 10, 64 << 10] {
+        let caches = Caches {
+            first_level_bytes,
+            ..Caches::SMALL
+        };
+        for kernel in Kernel::ALL {
+            all.extend(Multiplier::for_caches(kernel, caches));
+        }
+        if cfg!(target_arch = "x86_64") {
+            all.push(Multiplier {
+                product: Box::new(Subset::new(Model, caches)),
+            });
+        }
+    }
     if cfg!(target_arch = "x86_64") {
-        all.push(Multiplier {
-            product: Box::new(Subset::new(Model)),
-        });
         all.push(Multiplier {
             product: Box::new(Popcount::new(Model)),
         });

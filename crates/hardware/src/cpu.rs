@@ -39,10 +39,16 @@ impl Sysfs {
         chosen
     }
 
-    /// The size of the first CPU's first-level data cache, if the kernel gives it.
-    pub fn first_level_cache_bytes(&self) -> Option<usize> {
-        let cache = Cache::read(&self.path("devices/system/cpu/cpu0/cache/index0"))?;
-        Some(cache.bytes)
+    /// The size of the first CPU's cache for data at a level, if the kernel gives it.
+    pub fn data_cache_bytes(&self, level: u8) -> Option<usize> {
+        for (_, folder) in self.list("devices/system/cpu/cpu0/cache") {
+            if text(&folder.join("level")) == Some(level.to_string())
+                && text(&folder.join("type")).is_some_and(|kind| kind != "Instruction")
+            {
+                return Some(Cache::read(&folder)?.bytes);
+            }
+        }
+        None
     }
 
     /// The size of all the last-level caches that these CPUs use.

@@ -20,8 +20,6 @@ const GPU_TRIAL_SIZE: PanelSize = PanelSize {
     rows: 8192,
     fields: 32_768,
 };
-/// The tables of the 512-bit kernel take this much. In a smaller cache the 256-bit one is faster.
-const AVX512_TABLE_BYTES: usize = 48 << 10;
 
 /// This rank's engine, with its names for the record.
 pub struct Selected {
@@ -138,10 +136,8 @@ fn find_gpus(job: &mut Job, device: Device) -> Result<Option<Gpus>> {
 /// The best kernel that suits every rank, since rates add up only if all use one. It goes by the
 /// CPU and not by a timing, so that nodes of one kind always agree.
 fn best_kernel(job: &mut Job) -> Kernel {
-    let cache_bytes = hardware::Sysfs::here().first_level_cache_bytes();
     for kernel in [Kernel::Avx512, Kernel::Avx2, Kernel::Neon] {
-        let fits = kernel != Kernel::Avx512 || cache_bytes >= Some(AVX512_TABLE_BYTES);
-        if !on_any_rank(job, !(fits && kernel.is_supported())) {
+        if !on_any_rank(job, !kernel.is_supported()) {
             return kernel;
         }
     }

@@ -37,7 +37,6 @@ macro_rules! plain {
 
 impl Vectors for Model {
     type Vector = Lanes;
-    const TILE_ROWS: usize = 1024;
 
     plain! {
         fn add_bytes(a: Lanes, b: Lanes) = bytewise(a, b, u8::wrapping_add);

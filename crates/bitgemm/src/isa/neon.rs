@@ -20,7 +20,6 @@ impl Neon {
 
 impl Vectors for Neon {
     type Vector = Vector;
-    const TILE_ROWS: usize = 1024;
 
     intrinsics! {
         "neon";

@@ -59,7 +59,6 @@ macro_rules! hints {
 
 impl Vectors for Avx2 {
     type Vector = __m256i;
-    const TILE_ROWS: usize = 1536;
 
     #[inline(always)]
     fn split(self, word: u32) -> [usize; 4] {
@@ -82,7 +81,6 @@ impl Vectors for Avx2 {
 
 impl Vectors for Avx512 {
     type Vector = __m512i;
-    const TILE_ROWS: usize = 1024;
 
     hints!(hold_512);
     intrinsics! {

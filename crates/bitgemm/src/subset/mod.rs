@@ -6,16 +6,18 @@
 //! chunks; `pack` reorders the panels, and `tile` sums.
 
 mod pack;
+mod shape;
 mod tile;
 
-use crate::{Counts, Panel, Product, STRIP};
+use crate::{Caches, Counts, Panel, Product, STRIP};
 use pack::{Picks, pack_left, pack_right};
 use rayon::prelude::*;
+use shape::Shape;
 pub use tile::Vectors;
 
 /// The fields that one table covers.
 const GROUP: usize = 5;
-/// The groups of one pass, whose tables are built together and whose picks are stored together.
+/// The groups of one pass, whose picks are stored together.
 const GROUPS: usize = 24;
 /// The fields of one pass.
 const PASS: usize = GROUP * GROUPS;
@@ -27,16 +29,18 @@ const CHUNK: usize = 128 * PASS;
 /// allocation.
 pub struct Subset<V> {
     cpu: V,
+    shape: Shape,
     /// The left rows' picks, in order of tile, then pass, then row.
     left: Vec<Picks>,
     /// A bit for each right row of a strip, in order of strip and then field.
     right: Vec<[u64; 2]>,
 }
 
-impl<V> Subset<V> {
-    pub fn new(cpu: V) -> Self {
+impl<V: Vectors> Subset<V> {
+    pub fn new(cpu: V, caches: Caches) -> Self {
         Self {
             cpu,
+            shape: Shape::fitting(caches, size_of::<V::Vector>()),
             left: Vec::new(),
             right: Vec::new(),
         }
@@ -60,7 +64,7 @@ impl Chunk {
 impl<V: Vectors> Product for Subset<V> {
     fn multiply(&mut self, left: &Panel, right: &Panel, out: &mut Counts) {
         // The rows are shared out evenly among as few tiles as can hold them.
-        let tiles = left.rows().div_ceil(V::TILE_ROWS);
+        let tiles = left.rows().div_ceil(self.shape.tile_rows);
         let tile_rows = left.rows().div_ceil(tiles);
         for first_field in (0..left.fields()).step_by(CHUNK) {
             let fields = CHUNK
@@ -111,7 +115,7 @@ impl<V: Vectors> Subset<V> {
         let passes = chunk.passes();
         let all_columns = out.columns();
         let adds = chunk.first_field > 0;
-        let new_scratch = || tile::Scratch::new(self.cpu, tile_rows);
+        let new_scratch = || tile::Scratch::new(self.cpu, self.shape.tables, tile_rows);
         out.tiles(tile_rows)
             .for_each_init(new_scratch, |scratch, tile| {
                 let picks = &self.left[tile.first_row * passes..][..tile.segments.len() * passes];

@@ -14,13 +14,15 @@ use super::{GROUP, GROUPS, PASS};
 use crate::counts::Segment;
 use bytemuck::{Pod, Zeroable, cast_slice};
 
+/// What a sweep does with the byte sums. These are numbers because a loop is compiled for each.
+const STARTS: u8 = 0;
+const ADDS: u8 = 1;
+const WIDENS: u8 = 2;
+
 /// An instruction set's vectors. A value of the type proves that the CPU has it.
 pub trait Vectors: Copy + Send + Sync {
     /// A vector has 32 or 64 bytes.
     type Vector: Pod + Send;
-    /// The most rows in a tile: enough to pay for building the tables, with the partial sums still
-    /// in L2.
-    const TILE_ROWS: usize;
 
     /// Runs `work`, inlined in a function of its own that may use the instructions.
     fn enable(self, work: impl FnOnce());
@@ -57,9 +59,7 @@ struct Aligned<T>(T);
 
 type Table<V> = Aligned<[<V as Vectors>::Vector; 1 << GROUP]>;
 
-/// A thread's partial sums, and one pass's tables. Those take 48 KiB with 512-bit vectors; half as
-/// many would leave room in L1, but the sums would then stream past twice as often, which costs
-/// more.
+/// A thread's partial sums, and the tables of one sweep.
 pub struct Scratch<V: Vectors> {
     cpu: V,
     tables: Vec<Table<V>>,
@@ -73,8 +73,8 @@ impl<V: Vectors> Scratch<V> {
     /// The columns that one vector of nibbles covers.
     const COLUMNS: usize = 2 * size_of::<V::Vector>();
 
-    pub fn new(cpu: V, rows: usize) -> Self {
-        let tables = vec![Aligned(Zeroable::zeroed()); GROUPS];
+    pub fn new(cpu: V, tables: usize, rows: usize) -> Self {
+        let tables = vec![Aligned(Zeroable::zeroed()); tables];
         Self {
             cpu,
             tables,
@@ -102,17 +102,15 @@ impl<V: Vectors> Scratch<V> {
                 .chunks_exact(2 * rows)
                 .zip(fields.chunks_exact(2 * PASS))
             {
-                self.build_tables(&fields[..PASS], first_column);
-                self.sweep::<true>(&picks[..rows]);
-                self.build_tables(&fields[PASS..], first_column);
-                self.sweep::<false>(&picks[rows..]);
+                self.two_passes(picks, fields, first_column);
             }
             cpu.enable(
                 #[inline(always)]
                 || {
                     for (lanes, segment) in self.lanes.iter().zip(&mut *out) {
                         let entries = &mut segment[first_column..][..Self::COLUMNS];
-                        let counts: &[u16] = cast_slice(&lanes.0);
+                        let lanes = untangled(cpu, lanes.0);
+                        let counts: &[u16] = cast_slice(&lanes);
                         for (entry, &count) in entries.iter_mut().zip(counts) {
                             *entry = u32::from(count) + if add { *entry } else { 0 };
                         }
@@ -122,7 +120,28 @@ impl<V: Vectors> Scratch<V> {
         }
     }
 
-    /// Fills one pass's tables, for the columns from `first_column` on.
+    /// Adds two passes to the 16-bit sums, in two sweeps or in four.
+    fn two_passes(&mut self, picks: &[Picks], fields: &[[u64; 2]], first_column: usize) {
+        const HALF: usize = GROUPS / 2;
+        let (first, second) = picks.split_at(picks.len() / 2);
+        if self.tables.len() == GROUPS {
+            self.build_tables(fields, first_column);
+            self.sweep::<0, GROUPS, STARTS>(first);
+            self.build_tables(&fields[PASS..], first_column);
+            self.sweep::<0, GROUPS, WIDENS>(second);
+        } else {
+            self.build_tables(fields, first_column);
+            self.sweep::<0, HALF, STARTS>(first);
+            self.build_tables(&fields[PASS / 2..], first_column);
+            self.sweep::<HALF, HALF, ADDS>(first);
+            self.build_tables(&fields[PASS..], first_column);
+            self.sweep::<0, HALF, ADDS>(second);
+            self.build_tables(&fields[PASS + PASS / 2..], first_column);
+            self.sweep::<HALF, HALF, WIDENS>(second);
+        }
+    }
+
+    /// Fills the tables from the first of these fields, for the columns from `first_column` on.
     fn build_tables(&mut self, fields: &[[u64; 2]], first_column: usize) {
         let cpu = self.cpu;
         let tables = &mut self.tables[..];
@@ -162,9 +181,12 @@ impl<V: Vectors> Scratch<V> {
         );
     }
 
-    /// Adds each row's entries of all the tables to its byte sums. The first pass starts them; the
-    /// second widens them.
-    fn sweep<const FIRST: bool>(&mut self, picks: &[Picks]) {
+    /// Adds each row's entries of the `TABLES` tables to its byte sums, by its picks from
+    /// `FIRST_PICK` on.
+    fn sweep<const FIRST_PICK: usize, const TABLES: usize, const STEP: u8>(
+        &mut self,
+        picks: &[Picks],
+    ) {
         let cpu = self.cpu;
         let tables = &self.tables[..];
         let bytes = &mut self.bytes[..];
@@ -172,17 +194,23 @@ impl<V: Vectors> Scratch<V> {
         cpu.enable(
             #[inline(always)]
             move || {
-                let tables = &tables[..GROUPS];
+                let tables = &tables[..TABLES];
                 for ((picks, bytes), lanes) in picks.iter().zip(bytes).zip(lanes) {
                     cpu.prefetch(std::ptr::from_ref(picks).wrapping_add(32).cast());
-                    let offsets = picks.offsets();
-                    let mut sums = if FIRST { Zeroable::zeroed() } else { bytes.0 };
-                    add_twelve(cpu, tables, offsets, &mut sums);
-                    add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
-                    if FIRST {
-                        bytes.0 = sums;
+                    let offsets = &picks.offsets()[FIRST_PICK..];
+                    let mut sums = if STEP == STARTS {
+                        Zeroable::zeroed()
                     } else {
+                        bytes.0
+                    };
+                    add_twelve(cpu, tables, offsets, &mut sums);
+                    if TABLES == GROUPS {
+                        add_twelve(cpu, &tables[12..], &offsets[12..], &mut sums);
+                    }
+                    if STEP == WIDENS {
                         widen(cpu, sums, &mut lanes.0);
+                    } else {
+                        bytes.0 = sums;
                     }
                 }
             },
@@ -230,13 +258,18 @@ fn widen<V: Vectors>(cpu: V, [plain, shifted]: [V::Vector; 2], lanes: &mut [V::V
     // n2, n3).
     let odd = cpu.subtract_bytes(shifted, cpu.mask_lanes(cpu.lanes_right_4(plain), 0x00f0));
     let even = cpu.subtract_bytes(plain, cpu.mask_lanes(cpu.lanes_left_4(odd), 0xf0f0));
-    let counts = [
-        cpu.mask_lanes(even, 0xff),
-        cpu.mask_lanes(odd, 0xff),
-        cpu.lanes_right_8(even),
-        cpu.lanes_right_8(odd),
-    ];
+    // The first two keep their high bytes, which `untangled` takes off once for the whole chunk.
+    let counts = [even, odd, cpu.lanes_right_8(even), cpu.lanes_right_8(odd)];
     for (lane, count) in lanes.iter_mut().zip(counts) {
         *lane = cpu.add_lanes(*lane, count);
     }
+}
+
+/// The four counts of each lane, from sums that are (n0 + 256 n2, n1 + 256 n3, n2, n3) modulo 2¹⁶.
+#[inline(always)]
+fn untangled<V: Vectors>(cpu: V, [even, odd, n2, n3]: [V::Vector; 4]) -> [V::Vector; 4] {
+    // Only the high byte of a lane changes, so no borrow crosses bytes.
+    let n0 = cpu.subtract_bytes(even, cpu.lanes_left_4(cpu.lanes_left_4(n2)));
+    let n1 = cpu.subtract_bytes(odd, cpu.lanes_left_4(cpu.lanes_left_4(n3)));
+    [n0, n1, n2, n3]
 }

@@ -3,7 +3,7 @@
 use super::{Checked, Content, Engine, POISON, Position, Result, Side};
 use crate::problem::ClosedForm;
 use crate::{PanelSize, Step};
-use bitgemm::{Counts, Kernel, Multiplier, Panel};
+use bitgemm::{Caches, Counts, Kernel, Multiplier, Panel};
 use rayon::prelude::*;
 
 /// The most rows in a trial of a kernel. The portable kernel is slow, and gets fewer.
@@ -20,10 +20,22 @@ pub struct CpuEngine {
     closed_form: ClosedForm,
 }
 
+/// This node's caches. Where the kernel does not give them, they are taken to be small.
+fn caches() -> Caches {
+    let sysfs = hardware::Sysfs::here();
+    match (sysfs.data_cache_bytes(1), sysfs.data_cache_bytes(2)) {
+        (Some(first_level_bytes), Some(second_level_bytes)) => Caches {
+            first_level_bytes,
+            second_level_bytes,
+        },
+        _ => Caches::SMALL,
+    }
+}
+
 impl CpuEngine {
     /// Fails when the CPU lacks the kernel's instructions.
     pub fn new(kernel: Kernel, size: PanelSize) -> Result<Self> {
-        let Some(multiplier) = Multiplier::new(kernel) else {
+        let Some(multiplier) = Multiplier::for_caches(kernel, caches()) else {
             let name = kernel.name();
             return Err(format!(
                 "this CPU lacks the instructions for --method {name}"
