@@ -19,6 +19,9 @@ const FLOOR_BATCHES: usize = 5;
 /// No case ends early with fewer: a shorter run too often meets none of the rare stalls that belong
 /// in the mean.
 const STEADY_BATCHES: usize = 150;
+/// With twice the batches, independent noise leaves 0.71 of an interval's width. One that keeps more
+/// than this follows the machine's drift, and has stopped narrowing.
+const NARROWING: f64 = 0.8;
 /// A warm-up with no fixed count lasts at least this long, if the case has the time.
 const WARMUP_SECONDS: f64 = 20e-3;
 /// The share of a case's time after which the warm-up must end.
@@ -197,7 +200,24 @@ impl Pacer {
             return false;
         }
         self.next_look *= 2;
-        self.lanes.iter().all(|lane| Estimate::of(lane).is_steady())
+        if self.lanes.iter().all(|lane| Estimate::of(lane).is_steady()) {
+            return true;
+        }
+        // A user who gives a time wants it spent. Lanes are compared with each other, and drift
+        // cancels between them, so more rounds still pay there.
+        match &self.lanes[..] {
+            [lane] if self.budget.limit.is_none() => has_stopped_narrowing(lane),
+            _ => false,
+        }
+    }
+}
+
+/// Whether the second half of these batches did little for the interval.
+fn has_stopped_narrowing(batches: &[Batch]) -> bool {
+    let first_half = Estimate::of(&batches[..batches.len() / 2]);
+    match (first_half.spread, Estimate::of(batches).spread) {
+        (Some(before), Some(now)) => now > NARROWING * before,
+        _ => false,
     }
 }
 
@@ -270,7 +290,11 @@ mod tests {
         let quiet = simulate(FREE, |n| n as f64 * 1e-6 * rng.random_range(0.99..1.01));
         assert!(quiet.estimate.is_steady());
         assert!(quiet.seconds < 0.35, "{}", quiet.seconds);
-        let noisy = simulate(FREE, |n| n as f64 * 1e-6 * rng.random_range(0.2..1.8));
+        let one_second = Budget {
+            limit: Some(1.0),
+            ..FREE
+        };
+        let noisy = simulate(one_second, |n| n as f64 * 1e-6 * rng.random_range(0.2..1.8));
         assert!(!noisy.estimate.is_steady());
         assert!((0.8..0.9).contains(&noisy.seconds), "{}", noisy.seconds);
         let endless = Budget {
@@ -280,6 +304,17 @@ mod tests {
             ..FREE
         };
         assert!(simulate(endless, |n| n as f64 * 1e-6).seconds < 2.0);
+    }
+
+    #[test]
+    fn a_drifting_case_ends_when_its_interval_stops_narrowing() {
+        let mut speed = 1e-6;
+        let drifting = simulate(FREE, |operations| {
+            speed *= 1.001;
+            operations as f64 * speed
+        });
+        assert!(!drifting.estimate.is_steady());
+        assert_eq!(drifting.estimate.batches, STEADY_BATCHES);
     }
 
     #[test]
