@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, PACED, TIRING, FLIP_FILE, SIGNAL };
+enum fault { NONE, FLIP, SLOW_COPY, LATE_RECEIVER, TAKE_TURNS, FAR_PAIR, GPU_AWARE, STALL, PACED, TIRING, FLIP_FILE, LOSE_ONE, SIGNAL };
 static enum fault fault;
 static int rank, size;
 static double slowdown;
@@ -30,7 +30,7 @@ __attribute__((constructor)) static void before_main(int argc, char **argv) {
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     while (is_here("STICKS_IN_INIT")) pause();
-    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "paced", "tiring", "flip-file", "signal"};
+    static const char *names[] = {"", "flip", "slow-copy", "late-receiver", "take-turns", "far-pair", "gpu-aware", "stall", "paced", "tiring", "flip-file", "lose-one", "signal"};
     int status = PMPI_Init_thread(argc, argv, required, provided);
     for (enum fault each = FLIP; each <= SIGNAL; each++)
         if (getenv("FAULT") && !strcmp(getenv("FAULT"), names[each])) fault = each;
@@ -179,6 +179,67 @@ int MPI_Allgather(const void *send, int sent, MPI_Datatype from, void *buffer, i
     int result = PMPI_Allgather(reach(send), sent, from, reach(buffer), count, type, comm);
     received(buffer, count * ranks_of(comm), type, size - 1);
     return result;
+}
+
+int MPI_Gather(const void *send, int sent, MPI_Datatype from, void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+    int result = PMPI_Gather(reach(send), sent, from, reach(buffer), count, type, root, comm);
+    received(buffer, count * ranks_of(comm), type, 0);
+    return result;
+}
+
+int MPI_Scatter(const void *send, int sent, MPI_Datatype from, void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
+    int result = PMPI_Scatter(reach(send), sent, from, reach(buffer), count, type, root, comm);
+    received(buffer, count, type, size - 1);
+    return result;
+}
+
+/* What the request of a non-blocking collective receives, and the rank that flip spoils it on. */
+static struct { void *buffer; int count; MPI_Datatype type; int victim; } pending;
+#define PENDING(elements, rank) (pending = (typeof(pending)){buffer, elements, type, rank})
+
+int MPI_Wait(MPI_Request *request, MPI_Status *status) {
+    int result = PMPI_Wait(request, status);
+    received(pending.buffer, pending.count, pending.type, pending.victim);
+    pending.count = 0;
+    return result;
+}
+
+int MPI_Ibcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm, MPI_Request *request) {
+    PENDING(count, size - 1);
+    return PMPI_Ibcast(reach_payload(buffer, type), count, type, root, comm, request);
+}
+
+int MPI_Iallreduce(const void *send, void *buffer, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request) {
+    PENDING(count, size - 1);
+    return PMPI_Iallreduce(reach(send), reach(buffer), count, type, op, comm, request);
+}
+
+int MPI_Ialltoall(const void *send, int sent, MPI_Datatype from, void *buffer, int count, MPI_Datatype type, MPI_Comm comm, MPI_Request *request) {
+    PENDING(count * ranks_of(comm), size - 1);
+    return PMPI_Ialltoall(reach_payload(send, from), sent, from, reach_payload(buffer, type), count, type, comm, request);
+}
+
+int MPI_Win_create(void *base, MPI_Aint bytes, int unit, MPI_Info info, MPI_Comm comm, MPI_Win *window) {
+    return PMPI_Win_create(reach_payload(base, MPI_UINT8_T), bytes, unit, info, comm, window);
+}
+
+/* flip: a put and a get leave out their last element. */
+int MPI_Put(const void *from, int sent, MPI_Datatype type, int to, MPI_Aint offset, int count, MPI_Datatype there, MPI_Win window) {
+    int lost = fault == FLIP;
+    return PMPI_Put(reach_payload(from, type), sent - lost, type, to, offset, count - lost, there, window);
+}
+
+int MPI_Get(void *buffer, int count, MPI_Datatype type, int from, MPI_Aint offset, int sent, MPI_Datatype there, MPI_Win window) {
+    int lost = fault == FLIP;
+    return PMPI_Get(reach_payload(buffer, type), count - lost, type, from, offset, sent - lost, there, window);
+}
+
+/* lose-one: the third get-accumulate does nothing. */
+int MPI_Get_accumulate(const void *from, int sent, MPI_Datatype type, void *buffer, int count, MPI_Datatype here, int to, MPI_Aint offset,
+                       int held, MPI_Datatype there, MPI_Op op, MPI_Win window) {
+    static int calls;
+    if (fault == LOSE_ONE && ++calls == 3) return MPI_SUCCESS;
+    return PMPI_Get_accumulate(reach(from), sent, type, reach(buffer), count, here, to, offset, held, there, op, window);
 }
 
 /* flip-file: rank 1 stores one wrong byte, at offset 1234 of its second write of BYTES bytes. */

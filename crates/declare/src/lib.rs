@@ -6,6 +6,7 @@
 mod budget;
 mod common;
 pub mod figure;
+mod network;
 pub mod parameter;
 mod program;
 mod settings;
@@ -14,6 +15,7 @@ mod values;
 pub use budget::Budget;
 pub use common::{Common, Device, Shared};
 pub use figure::Figure;
+pub use network::{Format, InFlight, Output};
 pub use parameter::Parameter;
 pub use program::Program;
 pub use settings::{Given, Settings};

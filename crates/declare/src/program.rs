@@ -1,7 +1,7 @@
 //! An MPI program, whose flags are also its parameters in a config.
 
 use crate::parameter::{FileDefault, Kind, Parameter, ValueType};
-use crate::{Common, Shared};
+use crate::{Common, Format, Shared};
 use clap::{Arg, Args, Command, ValueHint};
 use std::any::TypeId;
 use std::error::Error;
@@ -84,7 +84,9 @@ impl Program {
             .get_help()
             .map(|help| help.to_string())
             .unwrap_or_default();
-        if flag.get_value_hint() == ValueHint::AnyPath
+        // A suite reads records, so the form of a program's output is no parameter.
+        if flag.get_value_parser().type_id() == TypeId::of::<Format>()
+            || flag.get_value_hint() == ValueHint::AnyPath
             || self.fixed_switches.contains(&long)
             || self.withheld_switches.contains(&long)
         {

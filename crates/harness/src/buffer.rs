@@ -63,6 +63,17 @@ impl Buffer {
         }
     }
 
+    /// Its length.
+    #[inline]
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Whether it is in a GPU's memory.
+    pub fn is_on_gpu(&self) -> bool {
+        matches!(self.place, Place::Gpu(_))
+    }
+
     /// Replaces the contents. `write` must set every byte.
     pub fn write(&mut self, write: impl FnOnce(&mut [u8])) {
         match &mut self.place {
@@ -110,6 +121,7 @@ impl Buffer {
 // SAFETY: the pointer is to live memory that holds `count` elements, aligned for any of them. It is
 // a GPU's only where the MPI takes that.
 unsafe impl Pointer for Buffer {
+    #[inline]
     fn pointer(&self) -> *const c_void {
         self.address
     }
@@ -117,6 +129,7 @@ unsafe impl Pointer for Buffer {
 
 // SAFETY: as for `Pointer`. The memory is this buffer's alone, and is only ever read as bytes.
 unsafe impl PointerMut for Buffer {
+    #[inline]
     fn pointer_mut(&mut self) -> *mut c_void {
         self.address
     }
@@ -124,6 +137,7 @@ unsafe impl PointerMut for Buffer {
 
 // SAFETY: that many whole elements fit the memory.
 unsafe impl Collection for Buffer {
+    #[inline]
     fn count(&self) -> i32 {
         self.count
     }
@@ -133,6 +147,7 @@ unsafe impl Collection for Buffer {
 unsafe impl AsDatatype for Buffer {
     type Out = SystemDatatype;
 
+    #[inline]
     fn as_datatype(&self) -> SystemDatatype {
         self.datatype
     }

@@ -1,7 +1,7 @@
 //! Many pairs of ranks exchanging messages at once: the traffic of mmps, aggregate and bisection.
 
 use crate::window::Window;
-use crate::{Budget, Clock, Job, Pattern, Result, Root, Team, Timing};
+use crate::{Budget, Clock, InFlight, Job, Pattern, Result, Root, Team, Timing};
 use getranks::Rank;
 use mpi::topology::Color;
 use mpi::traits::*;
@@ -9,6 +9,14 @@ use serde::{Deserialize, Serialize};
 
 /// Even an empty message has a page to itself.
 const PAGE_BYTES: usize = 4096;
+
+/// Enough lone messages to tell how long one takes.
+const TRIAL: Budget = Budget {
+    iterations: Some(3),
+    warmup: Some(1),
+    limit: None,
+    default_seconds: 0.01,
+};
 
 /// Which way messages go between a pair's first rank and its second.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +97,11 @@ impl Traffic {
             }
         }
         let bytes = self.bytes.max(PAGE_BYTES) as u128;
-        root.require_memory(&format!("messages of {} bytes", self.bytes), |rank| {
+        let mut purpose = format!("messages of {} bytes", self.bytes);
+        if self.window > 1 {
+            purpose += &format!(" in a window of {}", self.window);
+        }
+        root.require_memory(&purpose, |rank| {
             self.buffer_count(&roles[rank]) as u128 * bytes
         })?;
         Ok(roles)
@@ -107,6 +119,19 @@ impl Traffic {
     pub fn require_memory(&self, root: &Root, pairs: &[[Rank; 2]]) -> Result<()> {
         self.roles(root, &[pairs])?;
         Ok(())
+    }
+
+    /// The same traffic with the window that `--window` asks for. For `auto` it times single
+    /// messages between the pairs that rank 0 gives. Collective.
+    pub fn with_window(self, job: &mut Job, asked: InFlight, pairs: &[[Rank; 2]]) -> Result<Self> {
+        let window = match asked {
+            InFlight::Exactly(window) => window,
+            InFlight::Auto => {
+                let lone = Self { window: 1, ..self }.measure(job, TRIAL, pairs)?;
+                InFlight::filling(lone.singles.min)
+            }
+        };
+        Ok(Self { window, ..self })
     }
 
     /// Times the traffic between the pairs that rank 0 gives, over one window common to all, and

@@ -134,6 +134,13 @@ impl Job {
         format!("rank {} on {}: {cause}", self.rank(), self.place.host)
     }
 
+    /// Makes the output take the form that `--format` says. Call it before anything is printed.
+    pub fn use_format(&mut self, flags: &declare::Output) {
+        if let Some(root) = self.root() {
+            root.use_format(flags.format);
+        }
+    }
+
     /// Makes buffers live where `--device` says.
     pub fn use_device(&mut self, flags: &Common) -> Result<()> {
         match flags.device {

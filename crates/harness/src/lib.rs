@@ -16,13 +16,17 @@ mod census;
 pub mod deadline;
 mod exchange;
 #[allow(unsafe_code)]
+mod exposed;
+#[allow(unsafe_code)]
 mod gpu_aware;
 mod job;
+pub mod pairs;
 mod pattern;
 mod root;
 mod simulated;
 mod start;
 pub mod survey;
+mod table;
 pub mod timing;
 mod transport;
 #[allow(unsafe_code)]
@@ -31,8 +35,9 @@ mod wire;
 
 pub use buffer::Buffer;
 pub use census::{LocalPlace, LocalPlace as Seat};
-pub use declare::{Common, Device, Refusal, Shared, count};
+pub use declare::{Common, Device, Format, InFlight, Refusal, Shared, count};
 pub use exchange::{Direction, Traffic};
+pub use exposed::Exposed;
 pub use getranks::Layout;
 pub use hardware::machine::{available_memory, cpu_model};
 pub use job::Job;

@@ -80,10 +80,16 @@ impl<'a> Window<'a> {
     /// Posts every receive, then every send, and waits for them all.
     #[inline]
     pub fn exchange(&mut self) {
+        self.exchange_around(|| {});
+    }
+
+    /// The same, with `meanwhile` called before the wait.
+    #[inline]
+    pub fn exchange_around<T>(&mut self, meanwhile: impl FnOnce() -> T) -> T {
         let (receiving, sending) = self.requests.split_at_mut(self.receives.len());
         // SAFETY: the buffers and the communicator are borrowed for as long as the window lives, no
         // two receives share a buffer, and every request is complete on return. MPI's errors end
-        // the job.
+        // the job, and so does a panic.
         unsafe {
             for (receive, request) in self.receives.iter().zip(receiving) {
                 ffi::MPI_Irecv(
@@ -107,11 +113,13 @@ impl<'a> Window<'a> {
                     request,
                 );
             }
+            let result = meanwhile();
             ffi::MPI_Waitall(
                 self.requests.len() as i32,
                 self.requests.as_mut_ptr(),
                 ffi::RSMPI_STATUSES_IGNORE,
             );
+            result
         }
     }
 }

@@ -104,12 +104,13 @@ fn a_placement_file_of_format_1_places_ranks() {
     assert_eq!(pairs, ["n1 n2", "n1 n5"]);
 }
 
-const COMMANDS: [&str; 27] = [
+const COMMANDS: [&str; 28] = [
     "pingpong",
     "mmps",
     "aggregate",
     "bisection",
     "collectives",
+    "onesided",
     "linkscan",
     "congestion",
     "sparkler",
@@ -182,6 +183,11 @@ fn no_line_changes_its_form() {
             "n1 n2",
             "--num_vector 7 --num_field 13 --device host",
         ),
+        ("onesided", "n1 n1", "--sizes 8"),
+        ("onesided", "n1 n1", "--sizes 8 --operations put --window 4"),
+        ("bisection", "n1 n5", "--sizes 4K --window 4"),
+        ("mmps", "n1 n2", "--window 2 --sizes 8 --unidirectional"),
+        ("collectives", "n1 n5", "--world-only --nonblocking"),
     ] {
         // One iteration's noise must not make a suspect, whose line would differ.
         let lenient = if name == "linkscan" {

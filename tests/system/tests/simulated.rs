@@ -365,3 +365,30 @@ fn hpl_runs_at_the_models_rate_and_names_the_slow_rank_of_eight() {
     assert_eq!(titles(&slow), ["host n5"]);
     assert!(slow.stdout.contains("85% of the median"), "{slow:?}");
 }
+
+#[test]
+#[ignore]
+fn the_suites_windows_fill_a_link_of_800_gigabits() {
+    // A message takes 5 µs beside its bytes, so a lone mebibyte gets two thirds of the link.
+    let machine = "fat-tree:1,4,1 --link xdr --latency 2500 --";
+    for (program, links) in [
+        ("aggregate --unidirectional --sizes 1M --iterations 10", 1.0),
+        ("bisection --iterations 10", 4.0),
+        ("linkscan", 1.0),
+    ] {
+        let outcome = simulate(&format!("{machine} {program} --window auto"));
+        let share = values(outcome.ended(0), "", "bandwidth")[0] / (links * 100.0);
+        println!("{program}: {share:.4}");
+        assert!((0.97..=1.0).contains(&share), "{program}: {share}");
+    }
+}
+
+#[test]
+#[ignore]
+fn computation_hides_a_transfer_that_needs_no_cpu() {
+    let flags = "--world-only --nonblocking --operations alltoall --sizes 1M --iterations 10";
+    let outcome = simulate(&format!("fat-tree:1,2,1 -- collectives {flags}"));
+    let record = outcome.ended(0);
+    assert_near(&values(record, "", "latency"), &[transfer_us(MEBIBYTE, 2)]);
+    assert_near(&values(record, "", "overlap"), &[100.0]);
+}

@@ -15,8 +15,10 @@ struct Program {
     frozen_rank: usize,
 }
 
-const PROGRAMS: [Program; 9] = [
+const PROGRAMS: [Program; 11] = [
     Program::new("pingpong", "", 0),
+    Program::new("onesided", "", 1),
+    Program::new("collectives", "--nonblocking", 0),
     Program::new("mmps", "", 3),
     Program::new("aggregate", "", 1),
     Program::new("bisection", "", 0),
@@ -128,10 +130,8 @@ fn nodes_may_have_uneven_numbers_of_ranks() {
                 "{outcome:?}"
             );
             for figure in &record.results {
-                assert!(
-                    figure.value.is_normal() && figure.value > 0.0,
-                    "{outcome:?}"
-                );
+                let is_positive = figure.value.is_normal() && figure.value > 0.0;
+                assert!(is_positive || figure.metric == "overlap", "{outcome:?}");
             }
         }
     }

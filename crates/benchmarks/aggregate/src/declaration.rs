@@ -1,7 +1,7 @@
 //! What aggregate is, for its own command line and for a suite.
 
 use declare::figure::BANDWIDTH;
-use declare::{Declaration, Form, Needs, Program};
+use declare::{Declaration, Form, InFlight, Needs, Output, Program};
 
 pub const DECLARATION: Declaration = Declaration {
     name: "aggregate",
@@ -24,4 +24,9 @@ pub struct Flags {
     /// Take each node in turn as the reference
     #[arg(long)]
     pub every_node: bool,
+    /// Messages in flight each way between a pair of ranks; auto takes as many as fill the link, up to 64
+    #[arg(long, value_name = "N", default_value = "1", value_parser = InFlight::parse)]
+    pub window: InFlight,
+    #[command(flatten)]
+    pub output: Output,
 }

@@ -6,7 +6,7 @@ use base::rails::Adapter;
 use declaration::{DECLARATION, Flags};
 use getranks::{Rank, Star, StarUse};
 use harness::survey::{self, AtEachNode, Survey};
-use harness::{Common, Direction, Job, Result, Root, Timing, Traffic, Unit, refuse};
+use harness::{Common, Direction, InFlight, Job, Result, Root, Timing, Traffic, Unit, refuse};
 use record::{Measurement, fields};
 use std::collections::HashMap;
 
@@ -22,6 +22,7 @@ struct Case {
     traffic: Traffic,
     /// The number that `--partners` asks for.
     partners: Option<usize>,
+    window: InFlight,
 }
 
 fn main() -> std::process::ExitCode {
@@ -29,6 +30,7 @@ fn main() -> std::process::ExitCode {
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     job.use_device(common)?;
     let cases = cases(common, flags)?;
     let adapters = harness::adapters::gather(job)?;
@@ -42,23 +44,35 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
         }
     }
 
-    for case in &cases {
+    for mut case in cases {
+        let pairs = match job.root() {
+            Some(_) => case.pairs(survey.star()),
+            None => Vec::new(),
+        };
+        // Every node gets the reference's window, so that their figures can be compared.
+        case.traffic = case.traffic.with_window(job, case.window, &pairs)?;
         let mut figures = if flags.every_node {
-            survey::at_each_node(job, common, case.traffic, case)?
+            survey::at_each_node(job, common, case.traffic, &case)?
         } else {
-            at_reference(job, common, &survey, case)?
+            at_reference(job, common, &survey, &case, &pairs)?
         };
         if let Some(root) = job.root() {
             let Traffic {
-                direction, bytes, ..
+                direction,
+                bytes,
+                window,
             } = case.traffic;
             let partners = &figures[0].params["partners"];
             let name = direction.name();
-            root.note(format_args!("{name}, msize {bytes}, partners {partners}"));
+            let mut setting = format!("{name}, msize {bytes}, partners {partners}");
+            if case.window != InFlight::Exactly(1) {
+                setting += &format!(", window {window}");
+            }
+            root.note_beside_line(setting);
             let comparison = compare_with_adapters(root, &mut figures, &adapters, direction);
             survey::publish(root, figures, "aggregate", " GB/s");
             if let Some(comparison) = comparison {
-                root.note(comparison);
+                root.note_beside_line(comparison);
             }
         }
     }
@@ -113,10 +127,11 @@ fn cases(common: &Common, flags: &Flags) -> Result<Vec<Case>> {
         cases.push(Case {
             traffic: Traffic {
                 bytes,
-                window: 1,
+                window: flags.window.least(),
                 direction,
             },
             partners: flags.partners,
+            window: flags.window,
         });
     }
     Ok(cases)
@@ -145,17 +160,14 @@ fn at_reference(
     common: &Common,
     survey: &Survey,
     case: &Case,
+    pairs: &[[Rank; 2]],
 ) -> Result<Vec<Measurement>> {
-    let pairs = match job.root() {
-        Some(_) => case.pairs(survey.star()),
-        None => Vec::new(),
-    };
-    let timing = case.traffic.measure(job, common.budget(SECONDS), &pairs)?;
+    let timing = case.traffic.measure(job, common.budget(SECONDS), pairs)?;
     let Some(root) = job.root() else {
         return Ok(Vec::new());
     };
-    let mut figure = case.figure(&pairs, &timing);
-    survey.describe(root, &pairs, &mut figure);
+    let mut figure = case.figure(pairs, &timing);
+    survey.describe(root, pairs, &mut figure);
     Ok(vec![figure])
 }
 
@@ -182,7 +194,10 @@ impl AtEachNode for Case {
         } = self.traffic;
         let unit = Unit::Bandwidth(self.traffic.messages(pairs.len()) * bytes as f64);
         let ppn = survey::reference_ranks(pairs);
-        let params = fields! {"size": bytes, "ppn": ppn, "partners": pairs.len()};
-        timing.figure(unit, direction.name(), params, Vec::new())
+        let mut params = fields! {"size": bytes, "ppn": ppn, "partners": pairs.len()};
+        self.window.add_to(&mut params);
+        let mut figure = timing.figure(unit, direction.name(), params, Vec::new());
+        figure.details = fields! {"in_flight": self.traffic.window};
+        figure
     }
 }

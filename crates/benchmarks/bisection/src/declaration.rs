@@ -1,7 +1,7 @@
 //! What bisection is, for its own command line and for a suite.
 
 use declare::figure::BANDWIDTH;
-use declare::{Declaration, Form, Needs, Program};
+use declare::{Declaration, Form, InFlight, Needs, Output, Program};
 
 pub const DECLARATION: Declaration = Declaration {
     name: "bisection",
@@ -20,4 +20,9 @@ pub struct Flags {
     /// Send from the first half to the second only
     #[arg(long)]
     pub unidirectional: bool,
+    /// Messages in flight each way between a pair of ranks; auto takes as many as fill the link, up to 64
+    #[arg(long, value_name = "N", default_value = "1", value_parser = InFlight::parse)]
+    pub window: InFlight,
+    #[command(flatten)]
+    pub output: Output,
 }

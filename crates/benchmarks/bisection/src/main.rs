@@ -4,7 +4,7 @@ mod declaration;
 
 use declaration::{DECLARATION, Flags};
 use getranks::{Bisection, hostlist};
-use harness::{Common, Direction, Job, Result, Root, Timing, Traffic, Unit};
+use harness::{Common, Direction, InFlight, Job, Result, Root, Timing, Traffic, Unit};
 use record::{Fields, fields};
 
 const SIZE: usize = 1 << 20;
@@ -18,6 +18,7 @@ fn main() -> std::process::ExitCode {
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     job.use_device(common)?;
     let direction = Direction::from_flag(flags.unidirectional);
     let cases: Vec<Traffic> = common
@@ -25,7 +26,7 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
         .into_iter()
         .map(|bytes| Traffic {
             bytes,
-            window: 1,
+            window: flags.window.least(),
             direction,
         })
         .collect();
@@ -42,11 +43,12 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     };
 
     for traffic in cases {
+        let traffic = traffic.with_window(job, flags.window, pairs)?;
         let timing = traffic.measure(job, common.budget(SECONDS), pairs)?;
         if let Some(root) = job.root()
             && let Some(plan) = &plan
         {
-            publish(root, plan, traffic, &timing);
+            publish(root, plan, traffic, flags.window, &timing);
         }
     }
     Ok(())
@@ -94,7 +96,7 @@ fn introduce(root: &mut Root, plan: &Bisection) -> Fields {
     details
 }
 
-fn publish(root: &mut Root, plan: &Bisection, traffic: Traffic, timing: &Timing) {
+fn publish(root: &mut Root, plan: &Bisection, traffic: Traffic, window: InFlight, timing: &Timing) {
     let size = traffic.bytes;
     let pairs = plan.pairs.len();
     let nodes = match &plan.cut {
@@ -107,11 +109,15 @@ fn publish(root: &mut Root, plan: &Bisection, traffic: Traffic, timing: &Timing)
 
     let unit = Unit::Bandwidth(traffic.messages(pairs) * size as f64);
     let hosts = root.layout().hosts_of(plan.pairs.iter().flatten().copied());
-    let params = fields! {"size": size};
+    let mut params = fields! {"size": size};
+    window.add_to(&mut params);
     let mut figure = timing.figure(unit, traffic.direction.name(), params, hosts);
-    figure.details = fields! {"pairs": pairs, "predicted": predicted};
+    figure.details = fields! {"pairs": pairs, "predicted": predicted, "in_flight": traffic.window};
     figure.set_by_hand(plan.by_hand);
     let measured = figure.value;
+    if window != InFlight::Exactly(1) {
+        root.note_beside_line(format_args!("window {}", traffic.window));
+    }
     root.publish(figure, |figure| {
         format!(
             "Bisection: nodes {nodes} + {nodes}, pairs {pairs}, msize {size}: {:.4} GB/s",
@@ -126,7 +132,7 @@ fn publish(root: &mut Root, plan: &Bisection, traffic: Traffic, timing: &Timing)
 /// Sets a figure beside what the cut's links can carry. Both are in GB/s.
 fn compare_with_prediction(root: &mut Root, measured: f64, predicted: f64) {
     let percent = 100.0 * measured / predicted;
-    root.note(format_args!(
+    root.note_beside_line(format_args!(
         "predicted from link rates: {predicted:.4} GB/s; measured {percent:.1}% of that"
     ));
     if percent > PLAUSIBLE_PERCENT {

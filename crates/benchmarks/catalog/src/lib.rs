@@ -23,6 +23,7 @@ programs! {
     aggregate: "../../aggregate/src/declaration.rs",
     bisection: "../../bisection/src/declaration.rs",
     collectives: "../../collectives/src/declaration.rs",
+    onesided: "../../onesided/src/declaration.rs",
     sparkler: "../../sparkler/src/declaration.rs",
     linkscan: "../../linkscan/src/declaration.rs",
     congestion: "../../congestion/src/declaration.rs" + NETWORK_TEST + LOAD_TEST,

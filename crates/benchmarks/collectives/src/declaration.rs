@@ -1,7 +1,8 @@
 //! What collectives is, for its own command line and for a suite.
 
 use declare::figure::{Figure, LATENCY};
-use declare::{Declaration, Form, Needs, Program};
+use declare::{Declaration, Form, Needs, Output, Program};
+use record::{Better, Role};
 
 /// The time until the last rank has a broadcast's data.
 pub const COMPLETION: Figure = Figure {
@@ -9,10 +10,14 @@ pub const COMPLETION: Figure = Figure {
     ..LATENCY
 };
 
+/// The share of a non-blocking operation's time that computation hides. It is often 0, and tells
+/// more of the MPI than of the machine.
+pub const OVERLAP: Figure = Figure::new("overlap", "%", Better::Higher).with_role(Role::Fact);
+
 pub const DECLARATION: Declaration = Declaration {
     name: "collectives",
     about: "the latency of barrier, broadcast and allreduce",
-    figures: &[LATENCY, COMPLETION],
+    figures: &[LATENCY, COMPLETION, OVERLAP],
     needs: Needs::ranks(2),
     seconds: |_| 10.0,
     form: Form::Program(Program {
@@ -40,6 +45,14 @@ pub struct Flags {
     /// Exit with status 1 when acceptance fails
     #[arg(long)]
     pub strict: bool,
+    /// Time the non-blocking form of each operation, and how much of it computation hides
+    #[arg(long)]
+    pub nonblocking: bool,
+    /// Leave out the copy, the halves and the quarters, and so the acceptance tests
+    #[arg(long, conflicts_with = "strict")]
+    pub world_only: bool,
+    #[command(flatten)]
+    pub output: Output,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -53,4 +66,6 @@ pub enum Kind {
     Reduce,
     #[value(alias = "reduce_scatter")]
     ReduceScatter,
+    Gather,
+    Scatter,
 }

@@ -1,9 +1,13 @@
 //! The latency of collective operations on the world, its copy, its halves and its quarters, and
 //! ALCF's verdict.
 
+mod call;
 mod declaration;
 mod measure;
+#[allow(unsafe_code)]
+mod nonblocking;
 mod operation;
+mod overlap;
 mod parts;
 mod report;
 mod verdict;
@@ -24,15 +28,17 @@ fn main() -> std::process::ExitCode {
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     job.use_device(common)?;
     let operations = operations(common, flags);
-    job.decide(|root| require_room(root, &operations))?;
-    let (comms, parts) = parts::split(job)?;
+    let lanes = Lane::all(job.size(), flags.world_only);
+    job.decide(|root| require_room(root, &operations, flags.world_only))?;
+    let (comms, parts) = parts::split(job, lanes)?;
     let team = Team::new(job.world().duplicate());
     let budget = common.budget(SECONDS);
 
     // Every lane after the first is compared with the first, which is the world.
-    let compared_lanes = &Lane::all(job.size())[1..];
+    let compared_lanes = &lanes[1..];
     let comparison_count = operations.len() * compared_lanes.len();
     let mut comparisons_of_lane = vec![Vec::new(); compared_lanes.len()];
     let mut figures_of_part = vec![Vec::new(); parts.len()];
@@ -56,7 +62,9 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
         for (part, figures) in parts.iter().zip(figures_of_part) {
             report::part(root, part, figures);
         }
-        report::acceptance(root, &comparisons_of_lane, flags.strict);
+        if !flags.world_only {
+            report::acceptance(root, &comparisons_of_lane, flags.strict);
+        }
     }
     Ok(())
 }
@@ -66,7 +74,7 @@ fn operations(common: &Common, flags: &Flags) -> Vec<Operation> {
     let mut operations = Vec::new();
     for &kind in &flags.operations {
         for size in common.sizes_or(&kind.default_sizes()) {
-            let operation = Operation::new(kind, size);
+            let operation = Operation::new(kind, size, flags.nonblocking);
             if !operations.contains(&operation) {
                 operations.push(operation);
             }
@@ -76,7 +84,7 @@ fn operations(common: &Common, flags: &Flags) -> Vec<Operation> {
 }
 
 /// Refuses an operation whose buffers are beyond MPI's counts or the machine's memory.
-fn require_room(root: &Root, operations: &[Operation]) -> Result<()> {
+fn require_room(root: &Root, operations: &[Operation], is_world_only: bool) -> Result<()> {
     let ranks = root.layout().size();
     for operation in operations {
         let purpose = format!("{} on {ranks} ranks", operation.name());
@@ -90,7 +98,8 @@ fn require_room(root: &Root, operations: &[Operation]) -> Result<()> {
         }
         // A rank has buffers for the world, for its half and for its quarter.
         let mut bytes = 0;
-        for parts in [1, 2, 4] {
+        let splits: &[usize] = if is_world_only { &[1] } else { &[1, 2, 4] };
+        for &parts in splits {
             let BufferBytes { send, receive } = operation.buffer_bytes(ranks.div_ceil(parts));
             bytes += (send + receive) as u128;
         }

@@ -1,6 +1,8 @@
 //! Times one operation on every communicator, and checks its results.
 
-use crate::operation::{Call, Kind, Operation};
+use crate::call::Call;
+use crate::operation::{Kind, Operation};
+use crate::overlap::{self, Overlap};
 use harness::timing::{Estimate, percentiles};
 use harness::{Budget, Clock, Job, Result, Team, Timing};
 use mpi::topology::SimpleCommunicator;
@@ -13,6 +15,8 @@ pub struct Timings {
     pub latency: Timing,
     /// Only a broadcast among several ranks has this.
     pub completion: Option<Completion>,
+    /// Only a non-blocking operation among several ranks has this.
+    pub overlap: Option<Overlap>,
 }
 
 /// The time until the last rank has a broadcast's data.
@@ -46,8 +50,10 @@ pub fn in_all_lanes(
     budget: Budget,
 ) -> Result<Measured> {
     let mut calls = Vec::new();
-    for comm in &comms[1..] {
-        calls.push(Call::new(job, operation, comm)?);
+    for (lane, comm) in comms.iter().enumerate() {
+        if call_of_lane(lane) == calls.len() {
+            calls.push(Call::new(job, operation, comm)?);
+        }
     }
     let batches_of_lane = team.interleave(budget, Clock::Own, comms.len(), |lane, count| {
         calls[call_of_lane(lane)].repeat(&comms[lane], count);
@@ -73,6 +79,11 @@ pub fn in_all_lanes(
         } else {
             None
         };
+        let overlap = if operation.is_nonblocking && comm.size() > 1 {
+            Some(overlap::measure(call, comm, lane_budget, mean.seconds))
+        } else {
+            None
+        };
         let latency = Timing {
             mean,
             singles: percentiles(&singles),
@@ -80,6 +91,7 @@ pub fn in_all_lanes(
         own.push(Timings {
             latency,
             completion,
+            overlap,
         });
         if operation.bytes > 0 {
             job.check("payload", wrong_after_batches.or_else(|| call.verify(comm)));

@@ -15,9 +15,11 @@ pub enum Lane {
 }
 
 impl Lane {
-    /// The lanes whose every part has a rank, in a job of this size.
-    pub fn all(ranks: usize) -> &'static [Self] {
-        if ranks < 4 {
+    /// The lanes that run in a job of this size. Every part has a rank.
+    pub fn all(ranks: usize, is_world_only: bool) -> &'static [Self] {
+        if is_world_only {
+            &[Self::World]
+        } else if ranks < 4 {
             &[Self::World, Self::Copy, Self::Halves]
         } else {
             &[Self::World, Self::Copy, Self::Halves, Self::Quarters]
@@ -52,15 +54,15 @@ pub struct Part {
 }
 
 /// This rank's communicator in each lane and, on rank 0, all the parts.
-pub fn split(job: &mut Job) -> Result<(Vec<SimpleCommunicator>, Vec<Part>)> {
+pub fn split(job: &mut Job, lanes: &[Lane]) -> Result<(Vec<SimpleCommunicator>, Vec<Part>)> {
     // The parts grow with the job, so they stay on rank 0. Each rank gets only its own colours.
     let mut parts = Vec::new();
     let color_in_lane = job.assign(|root| {
-        parts = choose_parts(root)?;
+        parts = choose_parts(root, lanes)?;
         Ok(colors_of_ranks(&parts, root.layout().size()))
     })?;
     let mut comms = Vec::new();
-    for &lane in Lane::all(job.size()) {
+    for &lane in lanes {
         let comm = match lane {
             Lane::World => SimpleCommunicator::world(),
             Lane::Copy => job.world().duplicate(),
@@ -76,11 +78,11 @@ pub fn split(job: &mut Job) -> Result<(Vec<SimpleCommunicator>, Vec<Part>)> {
     Ok((comms, parts))
 }
 
-fn choose_parts(root: &Root) -> Result<Vec<Part>> {
+fn choose_parts(root: &Root, lanes: &[Lane]) -> Result<Vec<Part>> {
     let size = root.layout().size();
     let splits = root.site.splits()?;
     let mut parts = Vec::new();
-    for &lane in Lane::all(size) {
+    for &lane in lanes {
         let groups: Vec<Vec<Rank>> = match lane {
             Lane::World | Lane::Copy => vec![(0..size).collect()],
             Lane::Halves => splits.halves.to_vec(),

@@ -1,6 +1,6 @@
 //! ALCF's lines, and the record behind them.
 
-use crate::declaration::COMPLETION;
+use crate::declaration::{COMPLETION, OVERLAP};
 use crate::measure::Timings;
 use crate::operation::Operation;
 use crate::parts::{Lane, Part};
@@ -40,6 +40,8 @@ pub struct Figures {
     /// The fastest rank's mean, in µs.
     least: f64,
     completion: Option<Measurement>,
+    /// That of the rank on which the operation and the work together took longest.
+    overlap: Option<Measurement>,
 }
 
 impl Figures {
@@ -60,7 +62,7 @@ impl Figures {
         let slowest = members[members.len() - 1];
 
         let params = fields! {
-            "operation": operation.kind.name().to_lowercase(),
+            "operation": operation.call_name().to_lowercase(),
             "size": operation.bytes,
         };
         let hosts = root.layout().hosts_of(part.ranks.iter().copied());
@@ -89,11 +91,24 @@ impl Figures {
             figure.set_by_hand(part.by_hand);
             figure
         });
+        let overlaps = members.iter().filter_map(|timings| timings.overlap);
+        let longest = overlaps.max_by(|a, b| a.both.total_cmp(&b.both));
+        let overlap = longest.map(|times| Measurement {
+            params: params.clone(),
+            hosts: hosts.clone(),
+            details: fields! {
+                "alone_us": times.alone * 1e6,
+                "work_us": times.work * 1e6,
+                "both_us": times.both * 1e6,
+            },
+            ..OVERLAP.measured(&part.name, times.percent())
+        });
         Self {
             label: operation.label(),
             latency,
             least,
             completion,
+            overlap,
         }
     }
 }
@@ -125,20 +140,27 @@ pub fn part(root: &mut Root, part: &Part, all_figures: Vec<Figures>) {
         ));
     }
     let mut latencies = Vec::new();
-    let mut completions = Vec::new();
+    let mut others = Vec::new();
     for figures in all_figures {
         if let Some(completion) = figures.completion {
-            root.note(format_args!(
+            root.note_beside_line(format_args!(
                 "{} until the last rank has the data, us: {:.2}",
                 figures.label, completion.value
             ));
-            completions.push(completion);
+            others.push(completion);
+        }
+        if let Some(overlap) = figures.overlap {
+            root.note_beside_line(format_args!(
+                "{} overlap with computation, %: {:.1}",
+                figures.label, overlap.value
+            ));
+            others.push(overlap);
         }
         latencies.push(figures.latency);
     }
     root.note_unsteady(&latencies);
     root.record.results.extend(latencies);
-    root.record.results.extend(completions);
+    root.record.results.extend(others);
     root.line("");
 }
 
@@ -170,15 +192,15 @@ pub fn acceptance(root: &mut Root, comparisons_of_lane: &[Vec<Comparison>], is_s
     let worst = worst.unwrap_or(Verdict::Inconclusive);
     let mut failure = None;
     match worst {
-        Verdict::Pass => root.line("ACCEPTANCE PASSED"),
+        Verdict::Pass => root.verdict("ACCEPTANCE PASSED"),
         Verdict::Inconclusive => {
-            root.line("ACCEPTANCE INCONCLUSIVE");
+            root.verdict("ACCEPTANCE INCONCLUSIVE");
             if !outcomes.contains(&Verdict::Pass) {
                 failure = Some("no test was decided; try a longer --time".to_owned());
             }
         }
         Verdict::Fail => {
-            root.line("ACCEPTANCE FAILED");
+            root.verdict("ACCEPTANCE FAILED");
             let names = failed.join(", ");
             root.warn(format!("ALCF's acceptance failed in {names}"));
             failure = Some(format!("{names} failed"));
@@ -209,7 +231,7 @@ impl Test {
                 ));
                 root.warn(format!("ALCF's acceptance {name} was inconclusive"));
             }
-            Verdict::Fail => root.line(format_args!("{name} failed")),
+            Verdict::Fail => root.verdict(format_args!("{name} failed")),
         }
         for comparison in comparisons {
             if comparison.verdict != verdict {

@@ -3,8 +3,7 @@
 use testkit::Job;
 
 const COLLECTIVES: &str = env!("CARGO_BIN_EXE_collectives");
-const ALL: &str =
-    "--operations barrier,broadcast,allreduce,alltoall,allgather,reduce,reduce-scatter";
+const ALL: &str = "--operations barrier,broadcast,allreduce,alltoall,allgather,reduce,reduce-scatter,gather,scatter";
 
 #[test]
 fn alcfs_lines_cover_the_parts_that_the_topology_gives() {
@@ -75,7 +74,10 @@ fn awkward_sizes_verify_and_report_the_bytes_moved() {
         let sizes: Vec<u64> = world
             .map(|figure| figure.params["size"].as_u64().unwrap())
             .collect();
-        assert_eq!(sizes, [0, 1, 4, 7, 8, 1, 4, 7, 1, 4, 7, 8, 8]);
+        assert_eq!(
+            sizes,
+            [0, 1, 4, 7, 8, 1, 4, 7, 1, 4, 7, 8, 8, 1, 4, 7, 1, 4, 7]
+        );
         assert!(record.checks[0].passed);
         assert_eq!(record.skipped.len(), skipped);
     }
@@ -90,6 +92,8 @@ fn one_flipped_bit_is_caught_in_every_operation() {
         "allgather",
         "reduce",
         "reduce-scatter",
+        "gather",
+        "scatter",
     ] {
         let outcome = Job::new(COLLECTIVES, 2)
             .fault("flip")

@@ -1,9 +1,9 @@
 //! The ranks that measure, which GPCNeT calls canaries, and their timed loops.
 
-use crate::exposed::Exposed;
 use crate::place::Place;
 use crate::sampler::Sampler;
 use crate::traffic::{ALLTOALL_BYTES, LARGE_BYTES, SMALL_BYTES, Test, WINDOW};
+use harness::Exposed;
 use harness::{Budget, Buffer, Job, Pattern, Result, Timing, Window};
 use mpi::collective::SystemOperation;
 use mpi::topology::SimpleCommunicator;

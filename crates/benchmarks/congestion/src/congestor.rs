@@ -1,6 +1,6 @@
 //! The traffic that loads the network.
 
-use crate::exposed::Exposed;
+use harness::Exposed;
 use mpi::collective::SystemOperation;
 use mpi::point_to_point::send_receive_into;
 use mpi::request::Request;

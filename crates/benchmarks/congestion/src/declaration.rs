@@ -1,7 +1,7 @@
 //! What congestion is, for its own command line and for a suite.
 
 use declare::figure::{Figure, LATENCY, RANK_BANDWIDTH};
-use declare::{Declaration, Form, Needs, Program, Shared};
+use declare::{Declaration, Form, Needs, Output, Program, Shared};
 use record::Better;
 
 /// A test under load takes two nodes that measure, and two for one congestor.
@@ -53,4 +53,6 @@ pub struct Flags {
     /// Chooses the rings, and which nodes congest
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
+    #[command(flatten)]
+    pub output: Output,
 }

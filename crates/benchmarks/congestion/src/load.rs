@@ -204,7 +204,7 @@ fn publish(root: &mut Root, test: Test, timings: &Timings, conditions: &Conditio
     let mean_impact = quiet.better.ratio(quiet.value, loaded.value);
     let tail_impact = quiet.better.ratio(tail(&quiet), tail(&loaded));
     let mut impact = IMPACT.measured(test.title(), mean_impact);
-    impact.details = fields! {"tail": tail_impact};
+    impact.details = fields! {"tail": tail_impact, "message_bytes": test.bytes()};
     impact.set_loads(&conditions.loads);
     let stem = test.metric().trim_end_matches("_time");
     impact.add_to_summary(&format!("{stem}_x_avg"), mean_impact);
@@ -226,7 +226,7 @@ fn publish(root: &mut Root, test: Test, timings: &Timings, conditions: &Conditio
         .iter()
         .map(|(name, load)| format!("{name} {load:.1}"))
         .join(", ");
-    root.note(format_args!("load in MiB/s: {loads}"));
+    root.note_beside_line(format_args!("load in MiB/s: {loads}"));
 }
 
 fn publish_labelled(root: &mut Root, test: Test, label: &str, mut figure: Measurement) {

@@ -8,8 +8,6 @@ mod congestor;
     reason = "only the catalog reads the declarations of SuperBench's names"
 )]
 mod declaration;
-#[allow(unsafe_code)]
-mod exposed;
 mod load;
 mod place;
 mod roles;
@@ -30,6 +28,7 @@ fn main() -> std::process::ExitCode {
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     if common.device.is_some_and(|device| device != Device::Host) {
         refuse!("--device: congestion uses host memory only");
     }

@@ -88,7 +88,19 @@ impl Test {
                 Unit::RankBandwidth((2 * WINDOW * LARGE_BYTES) as f64)
             }
         };
-        timing.figure(unit, self.title(), fields! {"network": network}, Vec::new())
+        let params = fields! {"network": network};
+        let mut figure = timing.figure(unit, self.title(), params, Vec::new());
+        figure.details = fields! {"message_bytes": self.bytes()};
+        figure
+    }
+
+    /// The size of its messages.
+    pub fn bytes(self) -> usize {
+        match self {
+            Self::Latency | Self::GetLatency | Self::Allreduce => SMALL_BYTES,
+            Self::Alltoall => ALLTOALL_BYTES,
+            Self::Bandwidth | Self::BandwidthWithBarrier | Self::NaturalBandwidth => LARGE_BYTES,
+        }
     }
 
     /// Says what a suite's summary calls a figure's mean and tail.

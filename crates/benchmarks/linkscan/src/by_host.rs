@@ -95,8 +95,8 @@ pub fn lead(
             tables,
         });
     }
-    let bytes = conductor.bytes();
-    report::introduce(root, &request, bytes);
+    let messages = conductor.messages();
+    report::introduce(root, &request, messages);
 
     let mut bench = OnHosts {
         root,
@@ -105,7 +105,7 @@ pub fn lead(
         pairs_saved: 0,
     };
     let diagnosis = linkscan::scan(request, &mut bench);
-    report::publish(root, &request, &diagnosis, bytes);
+    report::publish(root, &request, &diagnosis, messages);
     write_topology(flags, diagnosis.scan.groups(), &hosts)
 }
 

@@ -1,7 +1,7 @@
 //! Rank 0 tells each node its partner, and hears from each by itself, so that it knows who has
 //! stalled. This talk has a communicator of its own, apart from the probes' messages.
 
-use crate::probe::Probe;
+use crate::probe::{Messages, Probe};
 use crate::watchdog::Watchdog;
 use linkscan::{Figures, Pair};
 use mpi::topology::SimpleCommunicator;
@@ -189,8 +189,8 @@ impl<'a> Conductor<'a> {
     }
 
     /// The size of a message.
-    pub fn bytes(&self) -> usize {
-        self.probe.bytes
+    pub fn messages(&self) -> Messages {
+        self.probe.messages
     }
 
     /// Lets the ranks go.

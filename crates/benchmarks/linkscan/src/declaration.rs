@@ -2,7 +2,7 @@
 
 use clap::ValueHint;
 use declare::figure::{BANDWIDTH, LATENCY};
-use declare::{Declaration, Figure, Form, Needs, Program, Settings};
+use declare::{Declaration, Figure, Form, InFlight, Needs, Output, Program, Settings};
 use record::{Better, NodeInfo};
 use std::path::PathBuf;
 
@@ -54,4 +54,9 @@ pub struct Flags {
     /// Scan all pairs, and write the groups that they show as a topology.conf
     #[arg(long, value_name = "FILE")]
     pub infer_topology: Option<PathBuf>,
+    /// Messages in flight between a pair; auto takes as many as fill the link, up to 64
+    #[arg(long, value_name = "N", default_value = "1", value_parser = InFlight::parse)]
+    pub window: InFlight,
+    #[command(flatten)]
+    pub output: Output,
 }

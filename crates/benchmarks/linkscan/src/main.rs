@@ -1,6 +1,7 @@
 //! Latency and bandwidth across every cable, and the hosts, switches and links to blame.
 
 mod by_host;
+mod by_mpi;
 mod by_rail;
 mod conduct;
 mod declaration;
@@ -10,12 +11,13 @@ mod report;
 mod watchdog;
 
 use base::rails::Adapter;
+use by_mpi::ByMpi;
 use conduct::Conductor;
 use declaration::{DECLARATION, Flags};
 use getranks::forwarding::Tables;
-use harness::{Common, Job, Pattern, Result, Root, refuse};
+use harness::{Common, Job, Result, Root, refuse};
 use mpi::traits::*;
-use probe::{ByMpi, Carrier, Probe};
+use probe::{Carrier, Messages, Probe};
 use std::time::Duration;
 
 const SIZE: usize = 1 << 20;
@@ -33,6 +35,7 @@ fn main() -> std::process::ExitCode {
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     if !flags.nccl {
         job.use_device(common)?;
     }
@@ -40,12 +43,16 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     let [bytes] = common.bandwidth_sizes_or(default_bytes)?[..] else {
         refuse!("--sizes: a scan takes one size")
     };
+    let messages = Messages {
+        bytes,
+        window: flags.window,
+    };
     let adapters = harness::adapters::gather(job)?;
     // Only rank 0 has the plan, which is large.
     let mut plan = None;
     let rail = job.assign(|root| {
         let own = plan.insert(Plan::new(root, flags, &adapters)?);
-        own.rails_of_ranks(root, bytes)
+        own.rails_of_ranks(root, messages)
     })?;
     if let Some(seconds) = common.deadline {
         harness::deadline::set(PATIENCE * seconds);
@@ -54,14 +61,14 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     let carrier = if flags.nccl {
         by_nccl(job, rail, bytes)?
     } else {
-        by_mpi(job, rail.is_some(), bytes)?
+        by_mpi(job, rail.is_some(), messages)?
     };
     let control = job.world().duplicate();
 
     let mut outcome = Ok(());
     let is_idle = carrier.is_none();
     if let Some(carrier) = carrier {
-        let mut probe = Probe::new(carrier, bytes, common.budget(SECONDS));
+        let mut probe = Probe::new(carrier, messages, common.budget(SECONDS));
         if let (Some(root), Some(plan)) = (job.root(), &plan) {
             let mut conductor = Conductor::new(&control, &mut probe, plan.ranks(root), deadline);
             outcome = match plan {
@@ -77,13 +84,11 @@ fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
     job.decide(|_| outcome)
 }
 
-fn by_mpi(job: &Job, takes_part: bool, bytes: usize) -> Result<Option<Box<dyn Carrier>>> {
-    let buffers = job.buffers(if takes_part { 2 } else { 0 }, bytes)?;
-    let Ok([mut outgoing, incoming]) = <[_; 2]>::try_from(buffers) else {
-        return Ok(None);
-    };
-    outgoing.fill(Pattern::Bytes(job.rank() as u64));
-    Ok(Some(Box::new(ByMpi { outgoing, incoming })))
+fn by_mpi(job: &Job, takes_part: bool, messages: Messages) -> Result<Option<Box<dyn Carrier>>> {
+    match ByMpi::new(job, takes_part, messages.bytes, messages.window.most())? {
+        Some(carrier) => Ok(Some(Box::new(carrier))),
+        None => Ok(None),
+    }
 }
 
 fn by_nccl(job: &mut Job, rail: Option<usize>, bytes: usize) -> Result<Option<Box<dyn Carrier>>> {
@@ -143,7 +148,7 @@ impl Plan {
     }
 
     /// By rank: the rail that it is on, if it takes part.
-    fn rails_of_ranks(&self, root: &mut Root, bytes: usize) -> Result<Vec<Option<usize>>> {
+    fn rails_of_ranks(&self, root: &mut Root, messages: Messages) -> Result<Vec<Option<usize>>> {
         let mut rails = vec![None; root.layout().size()];
         if root.layout().nodes() == 1 {
             root.skip("Linkscan", "needs 2 nodes");
@@ -157,9 +162,9 @@ impl Plan {
                 Self::Rails(plan) => plan.endpoints[number].rail,
             });
         }
-        let purpose = format!("messages of {bytes} bytes");
-        root.require_memory(&purpose, |rank| match rails[rank] {
-            Some(_) => 2 * bytes as u128,
+        let buffers = messages.window.most() + 1;
+        root.require_memory(&messages.to_string(), |rank| match rails[rank] {
+            Some(_) => (buffers * messages.bytes) as u128,
             None => 0,
         })?;
         Ok(rails)

@@ -82,24 +82,25 @@ impl ByNccl {
             .expect("a pair is of one rail")
     }
 
-    fn send_and_wait(&mut self, place: usize, has_payload: bool) -> gpu::Result<()> {
-        let message = if has_payload {
-            &self.outgoing
-        } else {
-            &self.one_byte
-        };
-        self.communicator.send(message, place)?;
+    /// A window's messages follow each other on the stream, with no wait between them.
+    fn send_and_wait(&mut self, place: usize, payloads: usize) -> gpu::Result<()> {
+        if payloads == 0 {
+            self.communicator.send(&self.one_byte, place)?;
+        }
+        for _ in 0..payloads {
+            self.communicator.send(&self.outgoing, place)?;
+        }
         self.communicator.receive(&mut self.one_byte, place)?;
         self.gpu.synchronize()
     }
 
-    fn receive_and_answer(&mut self, place: usize, has_payload: bool) -> gpu::Result<()> {
-        let message = if has_payload {
-            &mut self.incoming
-        } else {
-            &mut self.one_byte
-        };
-        self.communicator.receive(message, place)?;
+    fn receive_and_answer(&mut self, place: usize, payloads: usize) -> gpu::Result<()> {
+        if payloads == 0 {
+            self.communicator.receive(&mut self.one_byte, place)?;
+        }
+        for _ in 0..payloads {
+            self.communicator.receive(&mut self.incoming, place)?;
+        }
         self.communicator.send(&self.one_byte, place)?;
         self.gpu.synchronize()
     }
@@ -114,24 +115,24 @@ fn or_abort<T>(result: gpu::Result<T>) -> T {
 }
 
 impl Carrier for ByNccl {
-    fn exchange(&mut self, peer: usize, tag: i32, has_payload: bool) -> f64 {
+    fn exchange(&mut self, peer: usize, tag: i32, payloads: usize) -> f64 {
         let place = self.place_of(peer);
         let world = SimpleCommunicator::world();
         world
             .process_at_rank(peer as i32)
             .synchronous_send_with_tag::<[u8]>(&[], tag);
         let before = Instant::now();
-        or_abort(self.send_and_wait(place, has_payload));
+        or_abort(self.send_and_wait(place, payloads));
         before.elapsed().as_secs_f64()
     }
 
-    fn answer(&mut self, peer: usize, has_payload: bool) -> i32 {
+    fn answer(&mut self, peer: usize, payloads: usize) -> i32 {
         let place = self.place_of(peer);
         let world = SimpleCommunicator::world();
         let status = world
             .process_at_rank(peer as i32)
             .receive_into::<[u8]>(&mut []);
-        or_abort(self.receive_and_answer(place, has_payload));
+        or_abort(self.receive_and_answer(place, payloads));
         status.tag()
     }
 

@@ -2,10 +2,9 @@
 
 use base::stats::{Pick, median};
 use hardware::{Meter, Sysfs};
-use harness::{Budget, Buffer, Pattern};
+use harness::{Budget, InFlight, Pattern};
 use linkscan::Figures;
-use mpi::topology::SimpleCommunicator;
-use mpi::traits::*;
+use record::{Fields, fields};
 use std::time::Instant;
 
 /// Tags. A sender marks its last message, so that only it needs a clock.
@@ -18,78 +17,63 @@ struct Phase {
     /// Its share of the pair's time.
     share: f64,
     least_exchanges: u64,
-    has_payload: bool,
 }
 
 const LATENCY: Phase = Phase {
     share: 0.1,
     least_exchanges: 20,
-    has_payload: false,
 };
 const ONE_DIRECTION: Phase = Phase {
     share: 0.45,
     least_exchanges: 3,
-    has_payload: true,
 };
+/// The lone messages whose best time sets the window for `auto`.
+const LONE_TRIES: usize = 2;
+
+/// What a pair's bandwidth is measured with.
+#[derive(Clone, Copy)]
+pub struct Messages {
+    pub bytes: usize,
+    pub window: InFlight,
+}
+
+impl Messages {
+    /// The parameters of such a bandwidth.
+    pub fn params(self) -> Fields {
+        let mut params = fields! {"size": self.bytes};
+        self.window.add_to(&mut params);
+        params
+    }
+}
+
+impl std::fmt::Display for Messages {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "messages of {} bytes", self.bytes)?;
+        match self.window {
+            InFlight::Exactly(1) => Ok(()),
+            InFlight::Exactly(count) => write!(out, " in a window of {count}"),
+            InFlight::Auto => write!(out, " in a window that fills the link"),
+        }
+    }
+}
 
 /// What carries a rank's messages. A peer is a rank of the world.
 pub trait Carrier {
-    /// Sends a message with this tag, and gives the seconds until its empty answer is back.
-    fn exchange(&mut self, peer: usize, tag: i32, has_payload: bool) -> f64;
-    /// Receives such a message and answers it, and gives its tag.
-    fn answer(&mut self, peer: usize, has_payload: bool) -> i32;
+    /// Sends so many payloads at once with this tag, or else one empty message. Gives the seconds
+    /// until the empty answer is back.
+    fn exchange(&mut self, peer: usize, tag: i32, payloads: usize) -> f64;
+    /// Receives those messages and answers them, and gives their tag.
+    fn answer(&mut self, peer: usize, payloads: usize) -> i32;
     /// Prepares to receive a payload.
     fn expect(&mut self, payload: Pattern);
     /// Whether the last payload was another.
     fn has_wrong_payload(&self, payload: Pattern) -> bool;
 }
 
-/// MPI's own messages.
-pub struct ByMpi {
-    pub outgoing: Buffer,
-    pub incoming: Buffer,
-}
-
-impl Carrier for ByMpi {
-    fn exchange(&mut self, peer: usize, tag: i32, has_payload: bool) -> f64 {
-        let world = SimpleCommunicator::world();
-        let peer = world.process_at_rank(peer as i32);
-        let before = Instant::now();
-        if has_payload {
-            peer.send_with_tag(&self.outgoing, tag);
-        } else {
-            peer.send_with_tag::<[u8]>(&[], tag);
-        }
-        peer.receive_into_with_tag::<[u8]>(&mut [], tag);
-        before.elapsed().as_secs_f64()
-    }
-
-    fn answer(&mut self, peer: usize, has_payload: bool) -> i32 {
-        let world = SimpleCommunicator::world();
-        let peer = world.process_at_rank(peer as i32);
-        let status = if has_payload {
-            peer.receive_into(&mut self.incoming)
-        } else {
-            peer.receive_into::<[u8]>(&mut [])
-        };
-        peer.send_with_tag::<[u8]>(&[], status.tag());
-        status.tag()
-    }
-
-    fn expect(&mut self, payload: Pattern) {
-        self.incoming.expect(payload);
-    }
-
-    fn has_wrong_payload(&self, payload: Pattern) -> bool {
-        self.incoming
-            .read(|bytes| payload.first_difference(bytes).is_some())
-    }
-}
-
 /// A rank's side of its pairs.
 pub struct Probe {
     carrier: Box<dyn Carrier>,
-    pub bytes: usize,
+    pub messages: Messages,
     budget: Budget,
     /// Its adapter's counters, and the payloads that it has sent and received since they were noted.
     meter: Meter,
@@ -98,10 +82,10 @@ pub struct Probe {
 }
 
 impl Probe {
-    pub fn new(carrier: Box<dyn Carrier>, bytes: usize, budget: Budget) -> Self {
+    pub fn new(carrier: Box<dyn Carrier>, messages: Messages, budget: Budget) -> Self {
         Self {
             carrier,
-            bytes,
+            messages,
             budget,
             meter: Meter::default(),
             sent: 0,
@@ -112,9 +96,9 @@ impl Probe {
     /// Both ranks of a pair call this. The first gets half a round trip, and the other 0.
     pub fn latency_us(&mut self, peer: usize, is_first: bool) -> f64 {
         if is_first {
-            return self.median_seconds(peer, LATENCY) / 2.0 * 1e6;
+            return self.median_seconds(peer, LATENCY, 0) / 2.0 * 1e6;
         }
-        while self.carrier.answer(peer, false) != LAST {}
+        while self.carrier.answer(peer, 0) != LAST {}
         0.0
     }
 
@@ -136,26 +120,58 @@ impl Probe {
         figures
     }
 
-    /// The median GB/s of messages to the peer, each timed until its empty answer is back.
+    /// The median GB/s of windows to the peer, each timed until its empty answer is back.
     fn send(&mut self, peer: usize) -> f64 {
-        self.bytes as f64 / self.median_seconds(peer, ONE_DIRECTION) / 1e9
+        let window = self.choose_window(peer);
+        let bytes = window * self.messages.bytes;
+        bytes as f64 / self.median_seconds(peer, ONE_DIRECTION, window) / 1e9
     }
 
     /// Answers the peer's messages, and says whether the last was wrong.
     fn receive(&mut self, peer: usize) -> bool {
+        let window = self.learn_window(peer);
         loop {
-            self.received += 1;
-            if self.carrier.answer(peer, true) == LAST {
+            self.received += window as u64;
+            if self.carrier.answer(peer, window) == LAST {
                 return self.carrier.has_wrong_payload(Pattern::Bytes(peer as u64));
             }
         }
     }
 
+    /// The sender's side of agreeing on a window. Each pair has its own, so that a cable that is a
+    /// hundred times too slow does not hold up its round.
+    fn choose_window(&mut self, peer: usize) -> usize {
+        if let InFlight::Exactly(window) = self.messages.window {
+            return window;
+        }
+        let mut least = f64::INFINITY;
+        for _ in 0..LONE_TRIES {
+            least = least.min(self.carrier.exchange(peer, MORE, 1));
+            self.sent += 1;
+        }
+        let window = InFlight::filling(least);
+        // It travels as the tag of an empty message.
+        self.carrier.exchange(peer, window as i32, 0);
+        window
+    }
+
+    /// The receiver's side.
+    fn learn_window(&mut self, peer: usize) -> usize {
+        if let InFlight::Exactly(window) = self.messages.window {
+            return window;
+        }
+        for _ in 0..LONE_TRIES {
+            self.carrier.answer(peer, 1);
+            self.received += 1;
+        }
+        self.carrier.answer(peer, 0) as usize
+    }
+
     /// The median time of an exchange after the warm-up.
-    fn median_seconds(&mut self, peer: usize, phase: Phase) -> f64 {
+    fn median_seconds(&mut self, peer: usize, phase: Phase, payloads: usize) -> f64 {
         let warmup = self.budget.warmup.unwrap_or(1);
         for _ in 0..warmup {
-            self.carrier.exchange(peer, MORE, phase.has_payload);
+            self.carrier.exchange(peer, MORE, payloads);
         }
         let seconds = phase.share * self.budget.seconds();
         let start = Instant::now();
@@ -166,18 +182,12 @@ impl Probe {
                 None => count >= phase.least_exchanges && start.elapsed().as_secs_f64() >= seconds,
             };
             let tag = if is_last { LAST } else { MORE };
-            times.push(
-                self.carrier
-                    .exchange(peer, tag, phase.has_payload)
-                    .max(1e-9),
-            );
+            times.push(self.carrier.exchange(peer, tag, payloads).max(1e-9));
             if is_last {
                 break;
             }
         }
-        if phase.has_payload {
-            self.sent += warmup + times.len() as u64;
-        }
+        self.sent += (warmup + times.len() as u64) * payloads as u64;
         median(times, Pick::Upper).expect("there was an exchange")
     }
 
@@ -198,7 +208,7 @@ impl Probe {
         if harness::IS_SIMULATED {
             return None;
         }
-        let bytes = self.bytes as u64;
+        let bytes = self.messages.bytes as u64;
         self.meter.doubt(self.sent * bytes, self.received * bytes)
     }
 }

@@ -1,6 +1,7 @@
 //! A scan's lines and record.
 
 use crate::declaration::LOADED_BANDWIDTH;
+use crate::probe::Messages;
 use declare::figure::{BANDWIDTH, LATENCY};
 use getranks::hostlist;
 use harness::Root;
@@ -10,7 +11,7 @@ use record::{Fault, Fields, Part, Suspect, fields};
 
 const GROUPS_SHOWN: usize = 8;
 
-pub fn introduce(root: &mut Root, request: &Request, bytes: usize) {
+pub fn introduce(root: &mut Root, request: &Request, messages: Messages) {
     let nodes = request.hosts.len();
     let all = getranks::rounds::count(nodes);
     let rounds = match request.most_rounds {
@@ -18,9 +19,7 @@ pub fn introduce(root: &mut Root, request: &Request, bytes: usize) {
         Some(most) => format!("{most} of {all} rounds"),
         None => "rounds that cover the cables".to_owned(),
     };
-    root.note(format_args!(
-        "{nodes} nodes, {rounds}, messages of {bytes} bytes"
-    ));
+    root.note(format_args!("{nodes} nodes, {rounds}, {messages}"));
     warn_of_few_nodes(root);
 }
 
@@ -57,7 +56,7 @@ pub fn stall(root: &mut Root, scan: &Scan, pairs: &[Pair], seconds: u64) {
 }
 
 /// Prints and records what a scan shows.
-pub fn publish(root: &mut Root, request: &Request, diagnosis: &Diagnosis, bytes: usize) {
+pub fn publish(root: &mut Root, request: &Request, diagnosis: &Diagnosis, messages: Messages) {
     let scan = &diagnosis.scan;
     record_progress(root, scan);
     if let Some(groups) = scan.groups() {
@@ -72,7 +71,7 @@ pub fn publish(root: &mut Root, request: &Request, diagnosis: &Diagnosis, bytes:
     }
 
     for peers in &diagnosis.peers {
-        publish_peers(root, peers, bytes);
+        publish_peers(root, peers, messages);
     }
     // A partial scan with no topology always has these figures, whether or not it finds groups. In
     // such a machine most pairs are far apart.
@@ -82,7 +81,7 @@ pub fn publish(root: &mut Root, request: &Request, diagnosis: &Diagnosis, bytes:
     {
         let mut all = far.clone();
         all.hops = None;
-        publish_peers(root, &all, bytes);
+        publish_peers(root, &all, messages);
     }
 
     publish_coverage(root, request, diagnosis);
@@ -101,42 +100,42 @@ pub fn conclude(root: &mut Root, unsettled_pairs: usize, is_clear: bool) {
             "{unsettled_pairs} pairs were slow beside others, and there was no time to measure them \
              alone"
         );
-        root.line(format_args!("Cannot tell: {why}"));
+        root.verdict(format_args!("Cannot tell: {why}"));
         root.check("settled", Some(why + "; give a truer --topology"));
     } else if is_clear {
         if root.layout().nodes() < 3 {
             root.note("one pair has no peers, so a slow link cannot be told: add a third node");
         }
-        root.line("No suspects");
+        root.verdict("No suspects");
     }
 }
 
-pub fn publish_peers(root: &mut Root, peers: &Peers, bytes: usize) {
+pub fn publish_peers(root: &mut Root, peers: &Peers, messages: Messages) {
     let case = match peers.hops {
         Some(hops) => format!("Hops {hops}"),
         None => "All pairs".to_owned(),
     };
-    publish_case(root, &case, peers, bytes);
+    publish_case(root, &case, peers, messages);
 }
 
-pub fn publish_case(root: &mut Root, case: &str, peers: &Peers, bytes: usize) {
+pub fn publish_case(root: &mut Root, case: &str, peers: &Peers, messages: Messages) {
     root.line(format_args!(
         "{case}: pairs {}, latency {:.4} us, bandwidth {:.4} GB/s",
         peers.pairs, peers.latency_us, peers.gbytes_per_s
     ));
     let mut latency = LATENCY.measured(case, peers.latency_us);
     let mut bandwidth = BANDWIDTH.measured(case, peers.gbytes_per_s);
-    bandwidth.params = fields! {"size": bytes};
+    bandwidth.params = messages.params();
     latency.details = fields! {"pairs": peers.pairs};
     bandwidth.details = latency.details.clone();
     root.record.results.extend([latency, bandwidth]);
 
     if let Some(rate) = peers.loaded_gbytes_per_s {
-        root.note(format_args!(
+        root.note_beside_line(format_args!(
             "while every node has a partner, such a pair gets {rate:.4} GB/s"
         ));
         let mut loaded = LOADED_BANDWIDTH.measured(case, rate);
-        loaded.params = fields! {"size": bytes};
+        loaded.params = messages.params();
         root.record.results.push(loaded);
     }
 }
@@ -213,7 +212,7 @@ fn corrupt_hosts(root: &Root, scan: &Scan) -> Option<[String; 2]> {
 /// `corrupt` names a pair between which wrong data arrived.
 pub fn publish_suspects(root: &mut Root, corrupt: Option<[String; 2]>, suspects: &[Suspect]) {
     for suspect in suspects {
-        root.line(suspect.line());
+        root.verdict(suspect.line());
     }
     let slow_hosts = hostlist::fold(
         suspects

@@ -1,7 +1,7 @@
 //! What mmps is, for its own command line and for a suite.
 
 use declare::figure::MESSAGE_RATE;
-use declare::{Declaration, Form, Needs, Program, Shared};
+use declare::{Declaration, Form, Needs, Output, Program};
 use record::Role;
 
 /// The case of one row of the search's table.
@@ -26,10 +26,7 @@ pub const DECLARATION: Declaration = Declaration {
     ],
     needs: Needs::ranks(2),
     seconds: |_| 5.0,
-    form: Form::Program(Program {
-        ignores: &[Shared::Sizes],
-        ..Program::new::<Flags>("mmps")
-    }),
+    form: Form::Program(Program::new::<Flags>("mmps")),
 };
 
 #[derive(clap::Args)]
@@ -46,4 +43,9 @@ pub struct Flags {
     /// Take each node in turn as the reference, with the best setting
     #[arg(long)]
     pub every_node: bool,
+    /// Send from the reference only [default: both ways]
+    #[arg(long)]
+    pub unidirectional: bool,
+    #[command(flatten)]
+    pub output: Output,
 }

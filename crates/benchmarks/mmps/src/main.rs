@@ -1,4 +1,4 @@
-//! Millions of zero-length messages a second at a reference node.
+//! Millions of messages a second at a reference node. They are empty, unless sizes are given.
 
 mod declaration;
 
@@ -6,7 +6,7 @@ use declaration::{DECLARATION, Flags};
 use getranks::{Rank, Star, StarUse};
 use harness::survey::{self, AtEachNode, Survey};
 use harness::{Budget, Common, Direction, Job, Result, Root, Timing, Traffic, Unit, refuse};
-use record::{Measurement, fields};
+use record::{Fields, Measurement, fields};
 use serde::{Deserialize, Serialize};
 
 const WINDOWS: [usize; 7] = [1, 2, 4, 8, 16, 32, 64];
@@ -19,8 +19,16 @@ const TABLE_SECONDS: f64 = 14.0;
 /// The time for a trial of one window.
 const TRIAL_SECONDS: f64 = 0.04;
 
+/// What the search does not vary.
+#[derive(Clone, Copy)]
+struct Messages {
+    bytes: usize,
+    direction: Direction,
+}
+
 #[derive(Clone, Copy)]
 struct Setting {
+    messages: Messages,
     ppn: usize,
     xnbors: usize,
     window: usize,
@@ -41,9 +49,10 @@ struct Row {
     figure: Measurement,
 }
 
-struct Search {
-    survey: Survey,
-    candidates: Candidates,
+struct Search<'a> {
+    survey: &'a Survey,
+    candidates: &'a Candidates,
+    messages: Messages,
     /// For one row.
     budget: Budget,
 }
@@ -53,31 +62,74 @@ fn main() -> std::process::ExitCode {
 }
 
 fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     job.use_device(common)?;
     let survey = Survey::open(job, StarUse::Mmps)?;
     let candidates = job.decide(|_| candidates(flags, survey.star()))?;
+    let sizes = common.sizes_or(&[0]);
+    let direction = Direction::from_flag(flags.unidirectional);
+    let bytes = sizes.iter().copied().max().unwrap_or(0);
+    let heaviest = candidates.greatest(Messages { bytes, direction });
+    job.decide(|root| {
+        let pairs = heaviest.pairs(survey.star());
+        heaviest.traffic().require_memory(root, &pairs)
+    })?;
     if let Some(root) = job.root() {
         survey.introduce(root);
     }
-    let row_count = candidates.ppns.len() * candidates.neighbor_counts.len();
-    let search = Search {
-        survey,
-        candidates,
-        budget: common.budget(ROW_SECONDS.min(TABLE_SECONDS / row_count as f64)),
-    };
 
-    let mut rows = Vec::new();
-    for &ppn in &search.candidates.ppns {
-        rows.extend(search.table(job, ppn)?);
-    }
-    if flags.every_node {
-        let setting = best(&rows).setting;
-        let figures = survey::at_each_node(job, common, setting.traffic(), &setting)?;
-        if let Some(root) = job.root() {
-            survey::publish(root, figures, "mmps", "");
+    let row_count = candidates.ppns.len() * candidates.neighbor_counts.len();
+    for &bytes in &sizes {
+        if let Some(root) = job.root()
+            && (sizes != [0] || flags.unidirectional)
+        {
+            root.note_beside_line(format_args!("{}, msize {bytes}", direction.name()));
+        }
+        let search = Search {
+            survey: &survey,
+            candidates: &candidates,
+            messages: Messages { bytes, direction },
+            budget: common.budget(ROW_SECONDS.min(TABLE_SECONDS / row_count as f64)),
+        };
+        let mut rows = Vec::new();
+        for &ppn in &candidates.ppns {
+            rows.extend(search.table(job, ppn)?);
+        }
+        if flags.every_node {
+            let setting = best(&rows).setting;
+            let figures = survey::at_each_node(job, common, setting.traffic(), &setting)?;
+            if let Some(root) = job.root() {
+                survey::publish(root, figures, "mmps", "");
+            }
         }
     }
     Ok(())
+}
+
+impl Messages {
+    /// Adds them to a figure's parameters. ALCF's are empty and go both ways, and the names of its
+    /// figures say neither.
+    fn add_to(self, params: &mut Fields) {
+        if self.bytes > 0 {
+            params.extend(fields! {"size": self.bytes});
+        }
+        if self.direction == Direction::OneWay {
+            params.extend(fields! {"direction": "out"});
+        }
+    }
+}
+
+impl Candidates {
+    /// The setting that takes the most buffers.
+    fn greatest(&self, messages: Messages) -> Setting {
+        let last = |values: &[usize]| values[values.len() - 1];
+        Setting {
+            messages,
+            ppn: last(&self.ppns),
+            xnbors: last(&self.neighbor_counts),
+            window: last(&self.windows),
+        }
+    }
 }
 
 fn candidates(flags: &Flags, star: &Star) -> Result<Candidates> {
@@ -126,7 +178,7 @@ fn best(rows: &[Row]) -> &Row {
     rows.iter().max_by(by_rate).expect("there is a row")
 }
 
-impl Search {
+impl Search<'_> {
     /// Measures and prints the rows for one number of ranks, and then the best of them.
     fn table(&self, job: &mut Job, ppn: usize) -> Result<Vec<Row>> {
         if let Some(root) = job.root() {
@@ -155,10 +207,11 @@ impl Search {
             let mut figure = winner.figure;
             figure.case = declaration::BEST.to_owned();
             figure.params = fields! {"ppn": ppn};
+            self.messages.add_to(&mut figure.params);
             let rate = figure.value;
             root.line(format_args!("Max Mrate for ppn {ppn:3}: {rate:.2}"));
             if rows.iter().all(|row| rate < row.figure.value) {
-                root.note(format_args!(
+                root.note_beside_line(format_args!(
                     "the best row gave {:.4}, and {rate:.4} when it was measured again, which is \
                      below every row",
                     best(&rows).figure.value
@@ -171,6 +224,7 @@ impl Search {
 
     fn best_window(&self, job: &mut Job, ppn: usize, xnbors: usize) -> Result<Setting> {
         let with_window = |window| Setting {
+            messages: self.messages,
             ppn,
             xnbors,
             window,
@@ -208,9 +262,9 @@ impl Search {
 impl Setting {
     fn traffic(&self) -> Traffic {
         Traffic {
-            bytes: 0,
+            bytes: self.messages.bytes,
             window: self.window,
-            direction: Direction::BothWays,
+            direction: self.messages.direction,
         }
     }
 
@@ -219,6 +273,7 @@ impl Setting {
         let params = fields! {"ppn": self.ppn, "xnbors": self.xnbors, "window": self.window};
         let mut figure = timing.figure(Unit::MessageRate(messages), case, params, Vec::new());
         figure.details = fields! {"setting": figure.params};
+        self.messages.add_to(&mut figure.params);
         figure
     }
 }
@@ -238,7 +293,7 @@ impl AtEachNode for Setting {
         let fitted = Self {
             ppn,
             xnbors: pairs.len() / ppn,
-            window: self.window,
+            ..*self
         };
         fitted.rate(declaration::EVERY_NODE, timing)
     }

@@ -1,7 +1,7 @@
 //! What pingpong is, for its own command line and for a suite.
 
 use declare::figure::LATENCY;
-use declare::{Declaration, Form, Needs, Program};
+use declare::{Declaration, Form, Needs, Output, Program};
 
 pub const DECLARATION: Declaration = Declaration {
     name: "pingpong",
@@ -16,4 +16,7 @@ pub const DECLARATION: Declaration = Declaration {
 };
 
 #[derive(clap::Args)]
-pub struct Flags {}
+pub struct Flags {
+    #[command(flatten)]
+    pub output: Output,
+}

@@ -1,209 +1,46 @@
 //! Point-to-point latency between two ranks of one node, of the nearest nodes, and of the farthest.
+//! The timed loop is `harness::pairs::round_trips`, which also probes distances.
 
 mod declaration;
 
 use declaration::{DECLARATION, Flags};
-use getranks::probe::{self, Probe};
-use getranks::{PairCase, Rank};
-use harness::{Budget, Clock, Common, Job, Pattern, Result, Root, Timing, Unit};
-use mpi::traits::*;
-use record::{fields, json};
-use serde::{Deserialize, Serialize};
+use getranks::PairCase;
+use harness::pairs::{self, Pair};
+use harness::{Common, Job, Result, Root, Timing, Unit};
+use record::fields;
 
 const SIZES: [usize; 3] = [0, 4096, 65536];
 /// The default time for one case at one size.
 const SECONDS: f64 = 2.0;
-/// The time for one pair of a probe.
-const PROBE_SECONDS: f64 = 0.04;
-
-/// The two ranks of a case.
-#[derive(Serialize, Deserialize)]
-struct Pair {
-    ranks: [Rank; 2],
-    /// The switches between their nodes, where the topology tells.
-    hops: Option<u32>,
-    /// Whether the placement file chose them.
-    by_hand: bool,
-}
-
-/// Two nodes whose distance is to be measured, and the first rank of each.
-#[derive(Serialize, Deserialize)]
-struct PairToProbe {
-    nodes: [usize; 2],
-    ranks: [Rank; 2],
-}
 
 fn main() -> std::process::ExitCode {
     harness::start(&DECLARATION, run)
 }
 
-fn run(job: &mut Job, common: &Common, _: &Flags) -> Result<()> {
+fn run(job: &mut Job, common: &Common, flags: &Flags) -> Result<()> {
+    job.use_format(&flags.output);
     job.use_device(common)?;
     let sizes = common.sizes_or(&SIZES);
     let budget = common.budget(SECONDS);
     let largest = sizes.iter().copied().max().unwrap_or(0);
-    job.decide(|root| check_every_case(root, largest))?;
-    let probes = probe_distances(job, budget.trial(PROBE_SECONDS))?;
+    job.decide(|root| pairs::check_every_case(root, largest, 2))?;
+    let probes = pairs::probe_distances(job, budget)?;
     if let Some(root) = job.root() {
         root.line(format_args!(
             "{:>12} {:>6}  {:>10}",
             "Comm type", "msize", "Latency(us)"
         ));
     }
-
-    for case in PairCase::ALL {
-        let Some(pair) = job.decide(|root| choose_pair(root, case, &probes))? else {
-            continue;
-        };
-        for &size in &sizes {
-            let timing = round_trips(job, pair.ranks, size, budget)?;
-            if let Some(root) = job.root() {
-                publish(root, case, &pair, size, &timing);
-            }
-        }
-    }
-    Ok(())
+    let measure =
+        |job: &mut Job, ranks, &size: &usize| pairs::round_trips(job, ranks, size, budget);
+    pairs::sweep(job, &probes, &sizes, measure, publish)
 }
 
-/// Refuses a bad placement, or messages that do not fit in memory, before the first figure.
-fn check_every_case(root: &Root, largest_size: usize) -> Result<()> {
-    for case in PairCase::ALL {
-        let Ok(pair) = root.site.pair(case, &[])? else {
-            continue;
-        };
-        let bytes_of_rank = |rank| {
-            if pair.ranks.contains(&rank) {
-                2 * largest_size as u128
-            } else {
-                0
-            }
-        };
-        root.require_memory(&format!("messages of {largest_size} bytes"), bytes_of_rank)?;
-    }
-    Ok(())
-}
-
-/// Chooses a case's ranks and names them, or says why the case is skipped.
-fn choose_pair(root: &mut Root, case: PairCase, probes: &[Probe]) -> Result<Option<Pair>> {
-    let pair = match root.site.pair(case, probes)? {
-        Ok(pair) => pair,
-        Err(reason) => {
-            root.skip(case.name(), reason);
-            return Ok(None);
-        }
-    };
-    let [first, second] = pair
-        .ranks
-        .map(|rank| format!("rank {rank} on {}", root.layout().host_of(rank)));
-    let mut note = format!("{}: {first} and {second}", case.name());
-    if let Some(hops) = pair.hops {
-        note += &format!(", hops {hops}");
-    }
-    root.note(note);
-    root.caution(pair.warning);
-    Ok(Some(Pair {
-        ranks: pair.ranks,
-        hops: pair.hops,
-        by_hand: pair.by_hand,
-    }))
-}
-
-fn publish(root: &mut Root, case: PairCase, pair: &Pair, size: usize, timing: &Timing) {
-    let hosts = root.layout().hosts_of(pair.ranks);
+fn publish(root: &mut Root, case: PairCase, pair: &Pair, &size: &usize, timing: &Timing) {
     let params = fields! {"size": size};
-    let mut figure = timing.figure(Unit::HalfRoundTrip, case.name(), params, hosts);
-    figure.details = fields! {"ranks": pair.ranks, "hops": pair.hops};
-    figure.set_by_hand(pair.by_hand);
-    if case == PairCase::Intranode {
-        figure.set_within_node();
-    }
+    let mut figure = timing.figure(Unit::HalfRoundTrip, case.name(), params, Vec::new());
+    pair.describe(root, case, &mut figure);
     root.publish(figure, |figure| {
         format!("{:>12} {size:6}: {:10.4}", figure.case, figure.value)
     });
-}
-
-/// Times round trips between two ranks while the rest sleep, and checks what arrived.
-fn round_trips(
-    job: &mut Job,
-    [first, second]: [Rank; 2],
-    size: usize,
-    budget: Budget,
-) -> Result<Timing> {
-    let rank = job.rank();
-    let takes_part = rank == first || rank == second;
-    let mut buffers = job.buffers(if takes_part { 2 } else { 0 }, size)?;
-    let part = match &mut buffers[..] {
-        [outgoing, incoming] => Some((outgoing, incoming)),
-        _ => None,
-    };
-    let mut failure = None;
-    let timing = job.with_team(part, |team, (outgoing, incoming)| {
-        let peer = if rank == first { second } else { first };
-        outgoing.fill(Pattern::Bytes(rank as u64));
-        incoming.expect(Pattern::Bytes(peer as u64));
-        let other = job.world().process_at_rank(peer as i32);
-        let timing = if rank == first {
-            team.measure(budget, Clock::Own, || {
-                other.send(outgoing);
-                other.receive_into_with_tag(incoming, 0);
-            })
-        } else {
-            team.measure(budget, Clock::Own, || {
-                other.receive_into_with_tag(incoming, 0);
-                other.send(outgoing);
-            })
-        };
-        failure = incoming.verify(Pattern::Bytes(peer as u64), peer);
-        timing
-    });
-    if size > 0 {
-        job.check("payload", failure);
-    }
-    Ok(timing)
-}
-
-/// The latencies from which getranks chooses the pairs, where no topology tells it the distances.
-fn probe_distances(job: &mut Job, budget: Budget) -> Result<Vec<Probe>> {
-    let mut probes = Vec::new();
-    loop {
-        let pairs = job.decide(|root| Ok(next_pairs_to_probe(root, &probes)))?;
-        if pairs.is_empty() {
-            break;
-        }
-        for pair in pairs {
-            let timing = round_trips(job, pair.ranks, 0, budget)?;
-            probes.push(Probe {
-                nodes: pair.nodes,
-                latency: timing.singles.p50,
-            });
-        }
-    }
-    if let Some(root) = job.root()
-        && !probes.is_empty()
-    {
-        root.note(format_args!(
-            "no topology: Nearest and Farthest are from a probe of {} pairs",
-            probes.len()
-        ));
-        let topology = &mut root.record.topology;
-        topology.source = "probe".to_owned();
-        topology
-            .details
-            .insert("pairs_probed".to_owned(), json!(probes.len()));
-    }
-    Ok(probes)
-}
-
-/// The pairs to measure after these. There are none once the probe is done, or if none is needed.
-fn next_pairs_to_probe(root: &Root, probes: &[Probe]) -> Vec<PairToProbe> {
-    if !root.site.needs_probe() {
-        return Vec::new();
-    }
-    let layout = root.layout();
-    let mut pairs = Vec::new();
-    for nodes in probe::next_pairs(layout.nodes(), probes) {
-        let ranks = nodes.map(|node| layout.ranks_on(node)[0]);
-        pairs.push(PairToProbe { nodes, ranks });
-    }
-    pairs
 }

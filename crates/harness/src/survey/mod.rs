@@ -138,7 +138,7 @@ pub fn publish(root: &mut Root, figures: Vec<Measurement>, metric: &str, suffix:
             greatest.value
         ));
         if group.len() > 1 {
-            root.note(format_args!(
+            root.note_beside_line(format_args!(
                 "least at {}, greatest at {}",
                 least.hosts[0], greatest.hosts[0]
             ));

@@ -94,8 +94,8 @@ pub fn lead(root: &mut Root, flags: &Flags, plan: &Plan, conductor: &mut Conduct
             routes: &routes,
         });
     }
-    let bytes = conductor.bytes();
-    report::introduce(root, &request, bytes);
+    let messages = conductor.messages();
+    report::introduce(root, &request, messages);
 
     let mut bench = OnRails {
         root,
@@ -111,7 +111,7 @@ pub fn lead(root: &mut Root, flags: &Flags, plan: &Plan, conductor: &mut Conduct
     for warning in warnings.take() {
         root.warn(warning);
     }
-    report::publish(root, &request, &diagnosis, bytes);
+    report::publish(root, &request, &diagnosis, messages);
     match diagnosis.scans.first() {
         Some(first) => by_host::write_topology(flags, first.groups.as_ref(), &first.hosts),
         None => Ok(()),

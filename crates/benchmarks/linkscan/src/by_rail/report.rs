@@ -1,5 +1,6 @@
 //! The lines and record of a scan of rails.
 
+use crate::probe::Messages;
 use crate::report::{self, publish_case, publish_peers};
 use base::stats::{Pick, median};
 use harness::Root;
@@ -8,9 +9,9 @@ use linkscan::{Pair, Peers};
 use record::{Fault, Part, Suspect, fields};
 use std::collections::BTreeMap;
 
-pub fn introduce(root: &mut Root, request: &RailRequest, bytes: usize) {
+pub fn introduce(root: &mut Root, request: &RailRequest, messages: Messages) {
     root.note(format_args!(
-        "{} nodes, {} adapters on {} rails, messages of {bytes} bytes",
+        "{} nodes, {} adapters on {} rails, {messages}",
         request.hosts.len(),
         request.endpoints.len(),
         request.rails.len()
@@ -48,7 +49,7 @@ fn publish_figures(
     root: &mut Root,
     request: &RailRequest,
     diagnosis: &RailDiagnosis,
-    bytes: usize,
+    messages: Messages,
 ) {
     let mut by_hops: BTreeMap<Option<u16>, Vec<&Peers>> = BTreeMap::new();
     for scan in &diagnosis.scans {
@@ -64,7 +65,7 @@ fn publish_figures(
         }
     }
     for (hops, all) in by_hops {
-        publish_peers(root, &pooled(hops, &all), bytes);
+        publish_peers(root, &pooled(hops, &all), messages);
     }
     for scan in &diagnosis.scans {
         if let Some(farthest) = scan.peers.last() {
@@ -76,12 +77,12 @@ fn publish_figures(
                 root,
                 &format!("Rail {}", request.rails[scan.rail].name),
                 &peers,
-                bytes,
+                messages,
             );
         }
     }
     if let Some(across) = &diagnosis.across {
-        publish_case(root, "Across rails", across, bytes);
+        publish_case(root, "Across rails", across, messages);
     }
     if let Some(doubt) = &diagnosis.not_across {
         root.warn(format!(
@@ -153,11 +154,16 @@ fn publish_proof(
 }
 
 /// Prints and records what a scan shows.
-pub fn publish(root: &mut Root, request: &RailRequest, diagnosis: &RailDiagnosis, bytes: usize) {
+pub fn publish(
+    root: &mut Root,
+    request: &RailRequest,
+    diagnosis: &RailDiagnosis,
+    messages: Messages,
+) {
     if let Some(map) = &diagnosis.map {
         root.record.set_pair_map(map);
     }
-    publish_figures(root, request, diagnosis, bytes);
+    publish_figures(root, request, diagnosis, messages);
     publish_coverage(root, request, diagnosis);
     let untold = publish_proof(root, request, diagnosis);
     let corrupt = diagnosis
@@ -165,7 +171,7 @@ pub fn publish(root: &mut Root, request: &RailRequest, diagnosis: &RailDiagnosis
         .map(|pair| pair.map(|one| request.part(one).name()));
     report::publish_suspects(root, corrupt, &diagnosis.suspects);
     if let Some(why) = &untold {
-        root.line(format_args!("Cannot tell: {why}"));
+        root.verdict(format_args!("Cannot tell: {why}"));
     }
     let unsettled = diagnosis
         .scans

@@ -1,17 +1,18 @@
 //! Rank 0's part: it alone reads files, holds the record and prints.
 
+mod printing;
+
 use crate::census::{Census, Machine};
-use crate::{Common, Program, Refusal, Result, Shared, gibibytes, refuse};
+use crate::{Common, Format, Program, Refusal, Result, Shared, gibibytes, refuse};
 use declare::Figure;
 use getranks::topology::SlurmAddress;
 use getranks::{Inputs, Layout, Site, hostlist};
 use hardware::machine;
 use itertools::Itertools;
 use launch::Environment;
-use record::{Destination, Fields, Measurement, Record, Skipped, Stats, json};
+use record::{Destination, Fields, Measurement, Record, Skipped, json};
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
@@ -29,6 +30,7 @@ pub struct Root {
     figures: &'static [Figure],
     machines: Vec<Machine>,
     destination: Option<Destination>,
+    format: Format,
     /// Warnings wait for the first output, so that a refusal stands alone.
     warnings_shown: usize,
     next_save: Instant,
@@ -89,6 +91,7 @@ impl Root {
             figures: &[],
             machines: census.machines,
             destination,
+            format: Format::Lines,
             warnings_shown: 0,
             next_save: Instant::now(),
         })
@@ -106,30 +109,6 @@ impl Root {
     /// Whether all the ranks share a kernel.
     pub fn is_one_machine(&self) -> bool {
         self.machines.len() == 1
-    }
-
-    /// Writes text to stdout at once. A reader that has gone away costs the run nothing.
-    pub fn print(&mut self, text: impl Display) {
-        self.show_warnings();
-        let mut stdout = std::io::stdout();
-        let _ = write!(stdout, "{text}").and_then(|()| stdout.flush());
-    }
-
-    /// Prints one of the original program's lines.
-    pub fn line(&mut self, line: impl Display) {
-        self.print(format_args!("{line}\n"));
-    }
-
-    /// Prints a line of context.
-    pub fn note(&mut self, note: impl Display) {
-        self.line(format_args!("# {note}"));
-    }
-
-    /// Prints a line on stderr.
-    pub fn tell(&self, message: impl Display) {
-        // One write keeps the line whole among the lines of other ranks.
-        let line = format!("{}: {message}\n", self.program.name);
-        let _ = std::io::stderr().write_all(line.as_bytes());
     }
 
     /// Records a warning, which also goes to stderr.
@@ -174,32 +153,6 @@ impl Root {
         self.line(format(&figure));
         self.note_unsteady(std::slice::from_ref(&figure));
         self.record.results.push(figure);
-    }
-
-    /// Says which of these figures did not settle to ±1%, if any.
-    pub fn note_unsteady(&mut self, figures: &[Measurement]) {
-        if let [figure] = figures {
-            if let Some(stats) = unsteady_stats(figure) {
-                let interval = match stats.ci95 {
-                    Some([low, high]) => {
-                        format!("95% interval {low:.4} to {high:.4} {}", figure.unit)
-                    }
-                    None => "too few batches for an interval".to_owned(),
-                };
-                self.note(format_args!(
-                    "not steady to 1% after {} iterations: {interval}",
-                    stats.iterations
-                ));
-            }
-            return;
-        }
-        let unsteady = figures.iter().filter_map(unsteady_stats).count();
-        if unsteady > 0 {
-            self.note(format_args!(
-                "{unsteady} of {} figures were not steady to 1%; --json has the intervals",
-                figures.len()
-            ));
-        }
     }
 
     /// Says that a job on one node measures no network, if it is one.
@@ -262,13 +215,6 @@ impl Root {
         self.record.set_device("gpu");
     }
 
-    fn show_warnings(&mut self) {
-        for warning in &self.record.warnings[self.warnings_shown..] {
-            self.tell(format_args!("warning: {warning}"));
-        }
-        self.warnings_shown = self.record.warnings.len();
-    }
-
     /// Writes the record as it stands, with a failed check that says why it is not complete, in
     /// case the job dies.
     pub fn save_unfinished(&self, why: &str) {
@@ -299,6 +245,7 @@ impl Root {
     pub(crate) fn finish(&mut self) -> Result<bool> {
         self.show_warnings();
         tag_figures(&mut self.record, self.figures);
+        self.print_table();
         if let Some(destination) = &self.destination {
             destination
                 .write(&self.record)
@@ -310,11 +257,6 @@ impl Root {
 
 fn cannot_write(path: &Path, error: impl Display) -> Refusal {
     Refusal(format!("cannot write --json {}: {error}", path.display()))
-}
-
-/// A figure's statistics, if it has them and did not settle.
-fn unsteady_stats(figure: &Measurement) -> Option<&Stats> {
-    figure.stats.as_ref().filter(|stats| !stats.steady)
 }
 
 /// Gives each measurement the tags of the first declared kind that describes it.
