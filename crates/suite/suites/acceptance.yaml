@@ -31,9 +31,15 @@ superbench:
     aggregate:adapters:
       modes: [{name: mpi, proc_num: adapters, min_proc_num: 2}]
       parameters: {run_count: 3, every_node: true, unidirectional: true}
+    aggregate:window:
+      modes: [{name: mpi, proc_num: adapters}]
+      parameters: {run_count: 3, every_node: true, unidirectional: true, sizes: 1M, window: auto}
     bisection:
       <<: *every_core
       parameters: {run_count: 3}
+    bisection:window:
+      modes: [{name: mpi, proc_num: adapters}]
+      parameters: {run_count: 3, window: auto}
     collectives:
       <<: *every_core
       parameters: {run_count: 3, strict: true}
@@ -48,6 +54,8 @@ superbench:
       parameters: {run_count: 3, time: 30}
     linkscan:
       parameters: {run_count: 3}
+    linkscan:window:
+      parameters: {run_count: 3, window: auto}
     linkscan:nccl:
       parameters: {run_count: 3, nccl: true}
     gpcnet-network-test:

@@ -24,9 +24,15 @@ superbench:
     aggregate:adapters:
       modes: [{name: mpi, proc_num: adapters, min_proc_num: 2}]
       parameters: {time: 1, unidirectional: true}
+    aggregate:window:
+      modes: [{name: mpi, proc_num: adapters}]
+      parameters: {time: 0.5, unidirectional: true, sizes: 1M, window: auto}
     bisection:
       <<: *two_ranks
       parameters: {time: 1}
+    bisection:window:
+      modes: [{name: mpi, proc_num: adapters}]
+      parameters: {time: 0.5, window: auto}
     collectives:
       <<: *two_ranks
       parameters: {time: 0.3}
@@ -34,3 +40,5 @@ superbench:
       modes: [{name: mpi, node_num: 1}]
       parameters: {num_vector: 1000, num_iterations: 4}
     linkscan: {}
+    linkscan:window:
+      parameters: {window: auto}
