@@ -1,95 +1,90 @@
 #!/usr/bin/env python3
-"""Compares our figures with a bare C loop, NetPIPE, IMB and OSU on the same MPI, on two ranks of one node.
+"""Compares the twin of each common OSU test with a bare C loop and with OSU 7, on two ranks of one node.
 
 Each round launches every program once, ours between its peers, in a shuffled order. The table gives the median over the
-rounds of ours divided by theirs, with its 95% interval by the sign test. Run scripts/build.sh first.
+rounds of our time for a message divided by theirs, with its 95% interval by the sign test. Run scripts/build.sh first.
 """
 
 import argparse
 import math
 import random
 import re
-import shutil
 import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from launch import compile_c, mpirun, ours
+from launch import ROOT, compile_c, mpirun
 
-Figures = dict[str, float]
-Contenders = dict[str, Callable[[], Figures]]
-SIZES = ("0", "4096", "65536")
-MOST_LATENCY, LEAST_RATE = 1.03, 0.97
+MOST_RATIO = 1.03
+WINDOW = 64
 
 
-def rows(text: str) -> list[list[str]]:
-    return [line.split() for line in text.splitlines() if re.match(r"\s*\d", line)]
+@dataclass
+class Twin:
+    """One of OSU's tests, with our command and the C loop that do the same."""
+
+    osu: str
+    ours: str
+    loop: str
+    # OSU's iterations at each size, which take about as long as the others' loops.
+    iterations: dict[int, int]
+    # What a pass of the C loop holds of the things that are timed.
+    per_pass: int = 1
+    osu_flags: str = ""
 
 
-def bare(program: Path, group: str) -> Figures:
-    return {line.split()[0]: float(line.split()[1]) for line in mpirun(program, group).splitlines()}
+# With `-b multiple` OSU has a buffer for each receive of a window, as MPI requires.
+TWINS = [
+    Twin("osu_latency", "pingpong", "pingpong", {1: 100_000, 4096: 15_000, 65536: 4000}, 2),
+    Twin("osu_bw", "bisection --window 64 --unidirectional", "one-way", {4096: 600, 65536: 100}, WINDOW, "-b multiple"),
+    Twin("osu_bibw", "bisection --window 64", "both-ways", {4096: 500, 65536: 80}, 2 * WINDOW, "-b multiple"),
+    Twin("osu_mbw_mr", "mmps --window 64 --unidirectional", "one-way", {8: 6000}, WINDOW, "-b multiple"),
+    Twin("osu_put_latency", "onesided --operations put", "put", {8: 1_000_000, 65536: 20_000}),
+    Twin("osu_get_latency", "onesided --operations get", "get", {8: 1_000_000, 65536: 20_000}),
+    Twin("osu_allreduce", "collectives --world-only --operations allreduce", "allreduce", {8: 50_000}),
+    Twin("osu_alltoall", "collectives --world-only --operations alltoall", "alltoall", {8: 50_000, 4096: 15_000}),
+    Twin("osu_ibarrier", "collectives --world-only --operations barrier --nonblocking", "ibarrier", {0: 30_000}),
+]
 
 
-def netpipe(program: str, folder: Path) -> Figures:
-    """NetPIPE sends no empty message, and reports the best of its trials."""
-    figures = {}
-    for size, repeats in (("4096", "5000"), ("65536", "1500")):
-        mpirun(program, "-l", size, "-u", size, "-p", "0", "-n", repeats, "-o", folder / "netpipe")
-        _, megabits, _ = rows((folder / "netpipe").read_text())[0]
-        # Its time has too few digits, and its megabit is 2^20 bits.
-        figures[size] = 8 * int(size) / (float(megabits) * 2**20) * 1e6
-    return figures
+def rows(text: str) -> list[list[float]]:
+    return [[float(cell) for cell in re.split(r"[ ,]+", line.strip())] for line in re.findall(r"(?m)^ *\d.*", text)]
 
 
-def imb(program: Path, folder: Path, sizes: tuple[str, ...], *benchmarks: str) -> list[list[str]]:
-    (folder / "sizes").write_text("\n".join(sizes) + "\n")
-    return rows(mpirun(program, *benchmarks, "-msglen", folder / "sizes", "-iter", "100000,400", "-imb_barrier", "0"))
+def our_times(twin: Twin) -> list[float]:
+    """Microseconds for each message or operation, at each size."""
+    program, *flags = twin.ours.split()
+    sizes = ",".join(map(str, twin.iterations))
+    text = mpirun(ROOT / program, *flags, "--sizes", sizes, "--time", "0.12", "--format", "csv")
+    if "GB/s" in text:
+        return [size / rate / 1e3 for size, rate, *_ in rows(text)]
+    if "Mmsg/s" in text:
+        return [1 / row[1] for row in rows(text)]
+    return [row[1] for row in rows(text)]
 
 
-def imb_collectives(program: Path, folder: Path) -> Figures:
-    barrier, allreduce = imb(program, folder, ("8",), "Barrier", "Allreduce")
-    return {"barrier": float(barrier[2]), "allreduce": float(allreduce[3])}
+def bare_times(twin: Twin, program: Path) -> list[float]:
+    return [time / twin.per_pass for _, time in rows(mpirun(program, twin.loop, *map(str, twin.iterations)))]
 
 
-def osu(folder: Path, name: str, *flags: str) -> float:
-    program = next((path for path in folder.rglob(name) if path.is_file()), None)
+def osu_times(twin: Twin, folder: Path) -> list[float]:
+    program = next((path for path in folder.rglob(twin.osu) if path.is_file()), None)
     if program is None:
-        raise SystemExit(f"{name} is not under {folder}")
-    return float(rows(mpirun(program, *flags))[0][-1])
-
-
-def groups(flags: argparse.Namespace, folder: Path) -> list[Contenders]:
-    loop = compile_c("scripts/bench/bare.c", folder / "bare")
-
-    def our_collectives() -> Figures:
-        results = ours("collectives", "--operations barrier,allreduce --sizes 8 --time 0.2")["results"]
-        return {found["params"]["operation"]: found["value"] for found in results if found["case"] == "MPI_COMM_WORLD"}
-
-    def our_pingpong() -> Figures:
-        return {str(found["params"]["size"]): found["value"] for found in ours("pingpong", "--time 0.1")["results"]}
-
-    pingpong: Contenders = {"ours": our_pingpong, "C loop": lambda: bare(loop, "pingpong")}
-    collectives: Contenders = {"ours": our_collectives, "C loop": lambda: bare(loop, "collectives")}
-    rate: Contenders = {
-        "ours": lambda: {"rate": ours("mmps", "--window 64 --time 0.1")["results"][0]["value"]},
-        "C loop": lambda: bare(loop, "rate"),
-    }
-    if shutil.which(flags.netpipe):
-        pingpong["NetPIPE"] = lambda: netpipe(flags.netpipe, folder)
-    if flags.imb:
-        pingpong["IMB"] = lambda: {row[0]: float(row[2]) for row in imb(flags.imb, folder, SIZES, "PingPong")}
-        collectives["IMB"] = lambda: imb_collectives(flags.imb, folder)
-    if flags.osu:
-        # OSU's least message is one byte.
-        runs = {"0": ("1:1", "100000"), "4096": ("4096:4096", "15000"), "65536": ("65536:65536", "5000")}
-        pingpong["OSU"] = lambda: {s: osu(flags.osu, "osu_latency", "-m", m, "-i", i) for s, (m, i) in runs.items()}
-        collectives["OSU"] = lambda: {
-            "barrier": osu(flags.osu, "osu_barrier", "-i", "100000"),
-            "allreduce": osu(flags.osu, "osu_allreduce", "-m", "8:8", "-i", "50000"),
-        }
-    return [pingpong, collectives, rate]
+        raise SystemExit(f"{twin.osu} is not under {folder}")
+    times = []
+    for size, iterations in twin.iterations.items():
+        flags = ["-i", str(iterations), "-x", str(iterations // 5), *twin.osu_flags.split()]
+        if size == 0:
+            # The columns are the overall time, the computation, the bare operation and the overlap.
+            times.append(rows(mpirun(program, *flags))[0][2])
+            continue
+        text = mpirun(program, "-m", f"{size}:{size}", *flags)
+        figure = rows(text)[0][1]
+        times.append(size / figure if "MB/s" in text else figure)
+    return times
 
 
 def median_interval(values: list[float]) -> tuple[float, float]:
@@ -102,41 +97,39 @@ def median_interval(values: list[float]) -> tuple[float, float]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=41, help="fixed beforehand; 6 or more")
-    parser.add_argument("--netpipe", default="NPopenmpi", help="NetPIPE's program, used if it is found")
-    parser.add_argument("--imb", type=Path, help="IMB-MPI1, built on this MPI")
     parser.add_argument("--osu", type=Path, help="a folder that holds the OSU programs, built on this MPI")
+    parser.add_argument("--only", default="", help="a pattern for the names of the OSU tests to compare")
     flags = parser.parse_args()
     if flags.rounds < 6:
         parser.error("an interval needs 6 rounds or more")
 
-    figures: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    with tempfile.TemporaryDirectory() as folder:
-        shuffler = random.Random(1)
-        for contenders in groups(flags, Path(folder)) * flags.rounds:
-            order = shuffler.sample([name for name in contenders if name != "ours"], len(contenders) - 1)
-            order.insert((len(order) + shuffler.randrange(2)) // 2, "ours")
-            for name in order:
-                for figure, value in contenders[name]().items():
-                    figures[figure][name].append(value)
-
-    print("| figure | peer | ours | theirs | ours ÷ theirs | 95% interval | |\n|" + " --- |" * 7)
+    print("| test | bytes | ours, µs | peer | ours ÷ theirs | |\n|" + " --- |" * 6)
+    shuffler = random.Random(1)
     misses = 0
-    for figure in (*SIZES, "barrier", "allreduce", "rate"):
-        own = figures[figure].pop("ours")
-        title = (
-            f"latency, {figure} B (µs)"
-            if figure in SIZES
-            else "messages (M/s)"
-            if figure == "rate"
-            else f"{figure} (µs)"
-        )
-        for name, theirs in sorted(figures[figure].items()):
-            ratios = [a / b for a, b in zip(own, theirs, strict=True)]
-            low, high = median_interval(ratios)
-            missed = high < LEAST_RATE if figure == "rate" else low > MOST_LATENCY
-            misses += missed
-            medians = " | ".join(f"{statistics.median(values):.3f}" for values in (own, theirs, ratios))
-            print(f"| {title} | {name} | {medians} | {low:.3f} to {high:.3f} | {'miss' if missed else ''} |")
+    with tempfile.TemporaryDirectory() as folder:
+        loop = compile_c("scripts/bench/bare.c", Path(folder) / "bare")
+        peers: dict[str, Callable[[Twin], list[float]]] = {"C loop": lambda twin: bare_times(twin, loop)}
+        if flags.osu:
+            peers["OSU"] = lambda twin: osu_times(twin, flags.osu)
+        for twin in TWINS:
+            if not re.search(flags.only, twin.osu):
+                continue
+            times: dict[str, list[list[float]]] = defaultdict(list)
+            for _ in range(flags.rounds):
+                order = shuffler.sample(list(peers), len(peers))
+                order.insert((len(order) + shuffler.randrange(2)) // 2, "ours")
+                for name in order:
+                    times[name].append(peers.get(name, our_times)(twin))
+            for index, size in enumerate(twin.iterations):
+                own = [launch[index] for launch in times["ours"]]
+                for name in peers:
+                    ratios = [ours / theirs[index] for ours, theirs in zip(own, times[name], strict=True)]
+                    low, high = median_interval(ratios)
+                    misses += low > MOST_RATIO
+                    ratio = f"{statistics.median(ratios):.2f} ({low:.2f}–{high:.2f})"
+                    verdict = "miss" if low > MOST_RATIO else ""
+                    row = f"| {twin.osu} | {size} | {statistics.median(own):.3f} | {name} | {ratio} | {verdict} |"
+                    print(row, flush=True)
     return int(misses > 0)
 
 

@@ -27,7 +27,7 @@ def coverage(runs: int) -> None:
     agreed, between, pairs = 0, 0, []
     for _ in range(runs):
         # These sizes differ by a byte, and take the same path through MPI.
-        results = ours("pingpong", "--sizes 1000,1001,65535,65534 --time 0.5")["results"]
+        results = ours("pingpong", "--sizes 1000,1001,65535,65534")["results"]
         pairs.append((results[:2], results[2:]))
 
     def agree(a: dict[str, float], b: dict[str, float], widths: list[float]) -> bool:
