@@ -45,8 +45,12 @@ conda() {
 }
 [[ $(uname -m) != x86_64 ]] || conda rocm hip-runtime-amd=6.3.3
 
-# PyTorch without the several gigabytes of GPU libraries that PyPI's has.
-conda torch python=3.12 pytorch-cpu 'torchvision=*=cpu*' transformers 'libblas=*=*openblas'
+# NVIDIA's disassembler.
+conda disassembler cuda-nvdisasm cuda-cuobjdump
+
+# PyTorch and ONNX Runtime, without the several gigabytes of GPU libraries that PyPI's has.
+[[ -n $(compgen -G "$TOOLS/torch/lib/python3*/site-packages/onnxruntime") ]] || rm -rf "${TOOLS:?}/torch"
+conda torch python=3.12 pytorch-cpu 'torchvision=*=cpu*' transformers onnx 'onnxruntime=*=*cpu' 'libblas=*=*openblas'
 
 # A Rust with Arm's standard library, for the NEON kernel. The two must be of one version.
 [[ $(uname -m) != x86_64 ]] || conda arm --no-deps rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0

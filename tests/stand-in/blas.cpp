@@ -29,7 +29,13 @@ using Status = NAME(Status_t);
 
 namespace {
 
-constexpr Status SUCCESS = CONSTANT(_STATUS_SUCCESS), NOT_SUPPORTED = CONSTANT(_STATUS_NOT_SUPPORTED);
+constexpr Status SUCCESS = CONSTANT(_STATUS_SUCCESS);
+#ifdef AMD
+// hipBLASLt gives this for what it has not implemented.
+constexpr Status NOT_SUPPORTED = HIPBLAS_STATUS_INTERNAL_ERROR;
+#else
+constexpr Status NOT_SUPPORTED = CUBLAS_STATUS_NOT_SUPPORTED;
+#endif
 constexpr char ALGORITHM[] = "the algorithm";
 constexpr size_t WORKSPACE_BYTES = 1 << 20;
 
@@ -43,8 +49,10 @@ struct Description {
     NAME(ComputeType_t) compute;
     DataType scale;
     int32_t transpose_a = CONSTANT(_OP_N), transpose_b = CONSTANT(_OP_N);
+    // For fp4: the tables of A's and B's factors, and how many of the two have been said to be for blocks of 16.
+    const void *factors[2] = {};
+    int block_modes = 0;
 };
-
 
 // A row of the library's table of types, and the least capability that has it.
 struct Types {
@@ -66,8 +74,16 @@ const Types SUPPORTED[] = {
     {TYPE(32F), TYPE(32F), TYPE(32F), TYPE(32F), CUBLAS_COMPUTE_32F_FAST_TF32, 80},
     {TYPE(8F_E4M3), TYPE(8F_E4M3), TYPE(16F), TYPE(32F), CUBLAS_COMPUTE_32F, 89},
     {TYPE(8F_E5M2), TYPE(8F_E4M3), TYPE(16F), TYPE(32F), CUBLAS_COMPUTE_32F, 89},
+    {TYPE(4F_E2M1), TYPE(4F_E2M1), TYPE(16F), TYPE(32F), CUBLAS_COMPUTE_32F, 100},
 #endif
 };
+
+bool is_fp4(DataType type) {
+#ifndef AMD
+    return type == TYPE(4F_E2M1);
+#endif
+    return false;
+}
 
 Format format(DataType type) {
 #ifndef AMD
@@ -81,6 +97,7 @@ Status admit(const Description &description, const Layout &a, const Layout &b, c
     RULE(description.transpose_a == CONSTANT(_OP_T) && description.transpose_b == CONSTANT(_OP_N));
     RULE(a.rows == b.rows && d.rows == a.columns && d.columns == b.columns && a.rows * format(a.type).bytes % 16 == 0);
     for (const Layout &each : {a, b, d}) RULE(each.batch == d.batch && (each.batch == 1 || (uint64_t)each.stride == each.rows * each.columns));
+    RULE(!is_fp4(a.type) || (a.rows % 32 == 0 && description.block_modes == 2 && description.factors[0] && description.factors[1]));
     RULE(format(a.type).bytes > 1 || (d.rows % 4 == 0 && d.columns % 4 == 0));
     for (const Types &row : SUPPORTED)
         if (row.a == a.type && row.b == b.type && row.d == d.type && row.scale == description.scale && row.compute == description.compute)
@@ -90,6 +107,14 @@ Status admit(const Description &description, const Layout &a, const Layout &b, c
 
 template <class Sum> std::vector<Sum> values(const void *matrix, const Layout &layout) {
     std::vector<Sum> all(layout.rows * layout.columns * layout.batch);
+    if (is_fp4(layout.type)) {
+        const char *pairs = backing(matrix, all.size() / 2);
+        for (size_t at = 0; at < all.size(); at++) {
+            const int bits = pairs[at / 2] >> (at % 2 * 4), exponent = bits >> 1 & 3, mantissa = bits & 1;
+            all[at] = (bits & 8 ? -1 : 1) * (exponent ? ldexp(2 + mantissa, exponent - 2) : mantissa / 2.0);
+        }
+        return all;
+    }
     const Format type = format(layout.type);
     const char *data = backing(matrix, all.size() * type.bytes);
     for (size_t at = 0; at < all.size(); at++) all[at] = type.read(data, at);
@@ -133,6 +158,10 @@ Status NAME(LtMatmulDescSetAttribute)(NAME(LtMatmulDesc_t) handle, NAME(LtMatmul
     Description &description = *(Description *)handle;
 #ifndef AMD
     if (attribute == CUBLASLT_MATMUL_DESC_FAST_ACCUM) return RULE(bytes == 1), SUCCESS;
+    if (attribute == CUBLASLT_MATMUL_DESC_A_SCALE_MODE || attribute == CUBLASLT_MATMUL_DESC_B_SCALE_MODE)
+        return RULE(bytes == 4 && *(int32_t *)value == CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3), description.block_modes++, SUCCESS;
+    if (attribute == CUBLASLT_MATMUL_DESC_A_SCALE_POINTER || attribute == CUBLASLT_MATMUL_DESC_B_SCALE_POINTER)
+        return RULE(bytes == 8), description.factors[attribute == CUBLASLT_MATMUL_DESC_B_SCALE_POINTER] = *(void **)value, SUCCESS;
 #endif
     RULE(bytes == 4 && (attribute == CONSTANT(LT_MATMUL_DESC_TRANSA) || attribute == CONSTANT(LT_MATMUL_DESC_TRANSB)));
     return (attribute == CONSTANT(LT_MATMUL_DESC_TRANSA) ? description.transpose_a : description.transpose_b) = *(int32_t *)value, SUCCESS;
@@ -181,7 +210,15 @@ Status NAME(LtMatmul)(NAME(LtHandle_t) library, NAME(LtMatmulDesc_t) description
     const bool worn = ++products >= 5, wrong = has_fault("broken") || (worn && has_fault("wrong"));
     const bool slow = (worn && has_fault("slow")) || (integers && has_fault("slow-int8"));
     if (worn && has_fault("idle")) return SUCCESS;
+    const Description described = *(Description *)description;
+    const bool is_slow_by_clock = has_fault("slow");
     enqueue(stream, [=] {
+        for (int side = 0; side < 2 && is_fp4(left.type); side++) {
+            const size_t count = ((side ? right : left).columns + 127) / 128 * 128 * ((left.rows + 63) / 64 * 4) * out.batch;
+            const char *factors = backing(described.factors[side], count);
+            for (size_t at = 0; at < count; at++) RULE(E4M3.read(factors, at) == 1);
+        }
+        spend(is_slow_by_clock ? 1.5 : 1);
         (integers ? product<int32_t> : left.type == TYPE(64F) ? product<double> : product<float>)(a, b, d, left, right, out);
         // Column 3 of D is row 3 of C. The bit is an integer's last, a 16-bit float's sign, or worth 1/2048 of an fp32.
         const size_t bit = integers ? 0 : result.bytes == 2 ? 15 : result.bytes == 4 ? 12 : 30;

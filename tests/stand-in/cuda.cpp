@@ -16,18 +16,25 @@ CUresult cuInit(unsigned flags) {
     started = device_count("cuda") > 0;
     return started ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
 }
+CUresult cuDriverGetVersion(int *version) { return *version = setting("STAND_IN_DRIVER", 13000), CUDA_SUCCESS; }
 CUresult cuGetErrorName(CUresult error, const char **name) {
     return *name = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_UNKNOWN", CUDA_SUCCESS;
 }
 CUresult cuDeviceGetCount(int *count) { return RULE(started), *count = device_count("cuda"), CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice *device, int index) { return RULE(started && index < device_count("cuda")), *device = index, CUDA_SUCCESS; }
 CUresult cuDeviceGetName(char *name, int length, CUdevice) { return snprintf(name, length, "Stand-in"), CUDA_SUCCESS; }
-CUresult cuDeviceGetPCIBusId(char *id, int length, CUdevice device) { return snprintf(id, length, "0000:%XA:00.0", device), CUDA_SUCCESS; }
+// With STAND_IN_MIG=1 the devices are instances of one GPU.
+CUresult cuDeviceGetPCIBusId(char *id, int length, CUdevice device) {
+    return snprintf(id, length, "0000:%XA:00.0", setting("STAND_IN_MIG", 0) ? 0 : device), CUDA_SUCCESS;
+}
+CUresult cuDeviceGetUuid(CUuuid *uuid, CUdevice device) { return *uuid = {{(char)device}}, CUDA_SUCCESS; }
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
     switch (attribute) {
         case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return *value = capability() / 10, CUDA_SUCCESS;
         case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return *value = capability() % 10, CUDA_SUCCESS;
         case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return *value = 1, CUDA_SUCCESS;
+        case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE: return *value = 1000, CUDA_SUCCESS;
+        case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH: return *value = 4000, CUDA_SUCCESS;
         default: breach(__func__, "a known attribute");
     }
 }
@@ -71,7 +78,7 @@ extern "C" CUresult cuEventElapsedTime(float *time, CUevent start, CUevent end) 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) { return begin_capture(stream), CUDA_SUCCESS; }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) { return *graph = (CUgraph)end_capture(stream), CUDA_SUCCESS; }
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *ready, CUgraph graph, unsigned long long) {
-    return *ready = (CUgraphExec) new Graph(*(Graph *)graph), CUDA_SUCCESS;
+    return *ready = (CUgraphExec)instantiate(graph), CUDA_SUCCESS;
 }
 CUresult cuGraphLaunch(CUgraphExec ready, CUstream stream) { return launch_graph(ready, stream), CUDA_SUCCESS; }
 CUresult cuGraphDestroy(CUgraph graph) { return delete (Graph *)graph, CUDA_SUCCESS; }

@@ -26,6 +26,7 @@ static std::map<uintptr_t, Allocation> allocations;
 constexpr int HOST = -1;
 static std::set<std::pair<int, int>> peers;
 static std::set<Stream *> streams, running;
+static Stream *working;
 thread_local int current = -1;
 // Whether a copy engine is at work, which needs no peer access.
 static bool copying;
@@ -41,7 +42,9 @@ static std::string text(const char *name) { return getenv(name) ? getenv(name) :
 
 long setting(const char *name, long otherwise) { return getenv(name) ? atol(getenv(name)) : otherwise; }
 
-bool has_fault(const std::string &name) { return text("STAND_IN_FAULT") == name + ":" + std::to_string(current); }
+bool has_fault(const std::string &name, int device) { return text("STAND_IN_FAULT") == name + ":" + std::to_string(device); }
+
+bool has_fault(const std::string &name) { return has_fault(name, current); }
 
 int device_count(const std::string &vendor) { return text("STAND_IN_VENDOR") == vendor ? setting("STAND_IN_GPUS", 2) : 0; }
 
@@ -107,9 +110,12 @@ static void advance(Stream *stream) {
     const auto work = stream->queue.front();
     const int before = std::exchange(current, stream->device);
     stream->queue.pop_front(), running.insert(stream);
+    Stream *const outer = std::exchange(working, stream);
     work();
-    running.erase(stream), current = before;
+    running.erase(stream), current = before, working = outer;
 }
+
+void spend(double milliseconds) { working->milliseconds += milliseconds; }
 
 bool advance_another() {
     static Stream *last;
@@ -130,13 +136,19 @@ void record(void *handle, void *stream) {
     Event *event = (Event *)handle;
     RULE(event->device == current && !((Stream *)stream)->capture);
     event->stream = stream, event->milliseconds = -1;
-    enqueue(stream, [=] { event->milliseconds = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now().time_since_epoch()).count(); });
+    enqueue(stream, [=] {
+        const std::chrono::duration<double, std::milli> now = std::chrono::steady_clock::now().time_since_epoch();
+        event->milliseconds = setting("STAND_IN_CLOCK", 0) ? working->milliseconds : now.count();
+    });
 }
 
 void await(void *event) { RULE(((Event *)event)->stream), synchronize(((Event *)event)->stream); }
 
 float elapsed(void *start, void *end) {
     RULE(((Event *)start)->milliseconds >= 0 && ((Event *)end)->milliseconds >= 0);
+    // With STAND_IN_ZEROS=N, one interval in N falls within a tick.
+    static long readings;
+    if (setting("STAND_IN_ZEROS", 0) && ++readings % setting("STAND_IN_ZEROS", 0) == 0) return 0;
     // STAND_IN_MILLISECONDS fixes every interval, so that formulas can be checked.
     return setting("STAND_IN_MILLISECONDS", 0) ?: ((Event *)end)->milliseconds - ((Event *)start)->milliseconds;
 }
@@ -144,6 +156,11 @@ float elapsed(void *start, void *end) {
 void begin_capture(void *stream) { RULE(!std::exchange(((Stream *)stream)->capture, new Graph)); }
 
 void *end_capture(void *stream) { return RULE(((Stream *)stream)->capture), std::exchange(((Stream *)stream)->capture, nullptr); }
+
+void *instantiate(void *graph) {
+    for (Stream *stream : streams) RULE(!stream->capture && "every capture has ended before a graph is instantiated");
+    return new Graph(*(Graph *)graph);
+}
 
 void launch_graph(void *graph, void *stream) {
     for (auto &work : *(Graph *)graph) enqueue(stream, work);
@@ -153,17 +170,24 @@ static char *either(const void *address, size_t bytes) {
     return (uintptr_t)address & ON_DEVICE ? backing(address, bytes) : (char *)address;
 }
 
+static int device_of(const void *address) {
+    return (uintptr_t)address & ON_DEVICE ? (--allocations.upper_bound((uintptr_t)address))->second.device : HOST;
+}
+
 void copy(void *to, const void *from, size_t bytes, void *stream) {
     enqueue(stream, [=] {
         copying = true;
         memcpy(either(to, bytes), either(from, bytes), bytes);
         if (bytes >= PAGE && has_fault("flip")) either(to, bytes)[bytes / 2] ^= 1;
         copying = false;
+        const int source = device_of(from), target = device_of(to);
+        const bool is_between_peers = source != target && source != HOST && target != HOST;
+        spend(is_between_peers && (has_fault("slow-link", source) || has_fault("slow-link", target)) ? 0.375 : 0.25);
     });
 }
 
 void fill(void *to, int byte, size_t bytes, void *stream) {
-    enqueue(stream, [=] { memset(backing(to, bytes), byte, bytes); });
+    enqueue(stream, [=] { memset(backing(to, bytes), byte, bytes), spend(0.25); });
 }
 
 }  // namespace stand_in

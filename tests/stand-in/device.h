@@ -7,7 +7,10 @@
 //
 // STAND_IN_VENDOR (cuda or hip), STAND_IN_GPUS, STAND_IN_MEMORY and STAND_IN_CAPABILITY describe the node.
 // STAND_IN_FAULT, such as wrong:1, gives a device a fault. blas.cpp lists most; `flip` spoils what a device receives,
-// by a copy of 4 KiB or more or by a collective.
+// by a copy of 4 KiB or more or by a collective. nccl.cpp has those of the network.
+//
+// With STAND_IN_CLOCK=1 each stream has a clock of its own, on which a product takes 1 ms, and any other work 0.25. A device
+// with the fault `slow` then takes half as long again for a product, and one with `slow-link` for a copy with a peer.
 #pragma once
 #include <cstddef>
 #include <cstdint>
@@ -25,6 +28,7 @@ struct Stream {
     std::deque<std::function<void()>> queue;
     // While a graph is being captured, work goes there instead.
     std::vector<std::function<void()>> *capture = nullptr;
+    double milliseconds = 0;
 };
 struct Event {
     int device;
@@ -36,6 +40,7 @@ struct Function;
 
 [[noreturn]] void breach(const char *function, const char *rule);
 long setting(const char *name, long otherwise);
+bool has_fault(const std::string &name, int device);
 bool has_fault(const std::string &name);
 int device_count(const std::string &vendor);
 extern thread_local int current;
@@ -61,8 +66,11 @@ void await(void *event);
 float elapsed(void *start, void *end);
 void begin_capture(void *stream);
 void *end_capture(void *stream);
+void *instantiate(void *graph);
 void launch_graph(void *graph, void *stream);
 
+// Lets time pass on the clock of the stream whose work is being done.
+void spend(double milliseconds);
 void enqueue(void *stream, std::function<void()> work);
 void synchronize(void *stream);
 void copy(void *to, const void *from, size_t bytes, void *stream);

@@ -57,7 +57,7 @@ hipError_t hipEventElapsedTime(float *time, hipEvent_t start, hipEvent_t end) { 
 hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode) { return begin_capture(stream), hipSuccess; }
 hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) { return *graph = (hipGraph_t)end_capture(stream), hipSuccess; }
 hipError_t hipGraphInstantiate(hipGraphExec_t *ready, hipGraph_t graph, hipGraphNode_t *, char *, size_t) {
-    return *ready = (hipGraphExec_t) new Graph(*(Graph *)graph), hipSuccess;
+    return *ready = (hipGraphExec_t)instantiate(graph), hipSuccess;
 }
 hipError_t hipGraphLaunch(hipGraphExec_t ready, hipStream_t stream) { return launch_graph(ready, stream), hipSuccess; }
 hipError_t hipGraphDestroy(hipGraph_t graph) { return delete (Graph *)graph, hipSuccess; }

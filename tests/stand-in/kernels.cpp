@@ -68,7 +68,11 @@ void allow_shared(void *function, unsigned bytes) {
 
 void launch(void *function, unsigned blocks, unsigned threads, unsigned shared_bytes, void **arguments, void *stream) {
     RULE(blocks > 0 && threads > 0 && threads <= 1024 && shared_bytes <= ((Function *)function)->shared_limit);
-    enqueue(stream, ((Function *)function)->bind(blocks, threads, shared_bytes, arguments));
+    // A host thread launches only so fast. STAND_IN_LAUNCHES is the most kernels that may wait on all devices together.
+    static long waiting;
+    RULE(++waiting <= setting("STAND_IN_LAUNCHES", 1l << 40));
+    const auto work = ((Function *)function)->bind(blocks, threads, shared_bytes, arguments);
+    enqueue(stream, [=] { work(), spend(0.25), waiting--; });
 }
 
 }  // namespace stand_in

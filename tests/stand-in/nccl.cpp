@@ -1,7 +1,11 @@
 // NCCL and RCCL. Ranks pass their data through files, in a folder that the unique id names.
+//
+// Faults: a device that is `frozen` sends nothing from its tenth message on, and says nothing. With `cut`, every rank's
+// communicator then reports a remote error. One that `never-joins` hangs in ncclCommInitRank, as those that wait for it would.
 #include <nccl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -15,11 +19,14 @@ struct ncclComm {
     std::string folder;
     int rank, ranks, device;
     std::map<int, long> sent, received;
+    // Another thread sets it.
+    std::atomic<bool> is_aborted = false;
 };
 
 namespace {
 
 int depth, communicators;
+bool is_joining_for_ever;
 // The receives of the open group, which follow all its sends.
 std::vector<std::function<void()>> deferred;
 
@@ -35,7 +42,7 @@ std::string path(ncclComm_t comm, int from, int to, long number) {
 
 // Queues work on the communicator's device, which need not be the current one.
 void queue(ncclComm_t comm, void *stream, std::function<void()> work) {
-    RULE(depth > 0 || communicators == 1);
+    RULE((depth > 0 || communicators == 1) && !comm->is_aborted);
     const int before = std::exchange(current, comm->device);
     enqueue(stream, work), current = before;
 }
@@ -55,6 +62,8 @@ void pass_adapter(const char *counter, size_t bytes) {
 void send(ncclComm_t comm, void *stream, int peer, const void *from, size_t offset, size_t bytes) {
     queue(comm, stream, [=] {
         const std::string name = path(comm, comm->rank, peer, comm->sent[peer]++);
+        if (comm->sent[peer] >= 10 && has_fault("cut")) std::ofstream(comm->folder + "/cut");
+        if (comm->sent[peer] >= 10 && (has_fault("frozen") || has_fault("cut"))) return;
         pass_adapter("hw_counters/tx_bytes", bytes);
         std::ofstream(name + "+").write(backing((char *)from + offset, bytes), bytes);
         rename((name + "+").c_str(), name.c_str());
@@ -67,8 +76,11 @@ void receive(ncclComm_t comm, void *stream, int first, int last, void *to, size_
         char *target = backing((char *)to + offset, count * type.bytes);
         for (int peer = first; peer <= last; peer++) {
             const std::string name = path(comm, peer, comm->rank, comm->received[peer]++);
-            for (int waits = 0; access(name.c_str(), R_OK) != 0; waits++)
-                if (RULE(waits < 300'000 && "every rank takes part"); !advance_another()) usleep(200);
+            for (int waits = 0; access(name.c_str(), R_OK) != 0; waits++) {
+                if (comm->is_aborted) return;
+                RULE(waits < 300'000 && "every rank takes part, or the wait is aborted");
+                if (!advance_another()) usleep(200);
+            }
             std::ostringstream data;
             data << std::ifstream(name).rdbuf(), unlink(name.c_str());
             const std::string message = data.str();
@@ -95,11 +107,18 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *id) {
 }
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int rank) {
     RULE(current >= 0 && rank < ranks && (++communicators == 1 || depth > 0));
-    return *comm = new ncclComm{id.internal, rank, ranks, current}, ncclSuccess;
+    *comm = new ncclComm{id.internal, rank, ranks, current};
+    is_joining_for_ever |= has_fault("never-joins");
+    return ncclSuccess;
 }
-ncclResult_t ncclCommDestroy(ncclComm_t comm) { return communicators--, delete comm, ncclSuccess; }
+ncclResult_t ncclCommDestroy(ncclComm_t comm) { return RULE(!comm->is_aborted), communicators--, delete comm, ncclSuccess; }
+ncclResult_t ncclCommAbort(ncclComm_t comm) { return RULE(!comm->is_aborted.exchange(true)), ncclSuccess; }
+ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
+    return *state = access((comm->folder + "/cut").c_str(), F_OK) == 0 ? ncclRemoteError : ncclSuccess, ncclSuccess;
+}
 ncclResult_t ncclGroupStart() { return depth++, ncclSuccess; }
 ncclResult_t ncclGroupEnd() {
+    while (is_joining_for_ever) pause();
     for (auto &work : std::exchange(deferred, {})) work();
     return RULE(depth-- == 1), ncclSuccess;
 }

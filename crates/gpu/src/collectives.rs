@@ -1,17 +1,21 @@
 //! Collectives through NCCL and RCCL, whose functions have the same names.
 
 use crate::library::{Edition, table};
-use crate::runtime::Handle;
+use crate::runtime::{Handle, output};
+use crate::watch::{self, Watch, Watched};
 use crate::{Element, Error, Gpu, Memory, Result, Vendor};
 use std::ffi::c_void;
+use std::time::Duration;
 
 table! {
     struct Nccl;
-    nvidia = Edition { files: &["libnccl.so.2", "libnccl.so"], prefix: "nccl" };
-    amd = Edition { files: &["librccl.so.1", "librccl.so"], prefix: "nccl" };
+    nvidia = Edition { file: |_| "libnccl.so.2".to_owned(), prefix: "nccl" };
+    amd = Edition { file: |_| "librccl.so.1".to_owned(), prefix: "nccl" };
     fn unique_id = ["GetUniqueId"] (id: *mut UniqueId);
     fn join = ["CommInitRank"] (comm: *mut Handle, ranks: i32, id: UniqueId, rank: i32);
     fn leave = ["CommDestroy"] (comm: Handle);
+    fn abort = ["CommAbort"] (comm: Handle);
+    fn state = ["CommGetAsyncError"] (comm: Handle, status: *mut i32);
     fn begin = ["GroupStart"] ();
     fn end = ["GroupEnd"] ();
     fn all_reduce = ["AllReduce"] (
@@ -45,6 +49,21 @@ table! {
 /// The code of `ncclSum`.
 const SUM: i32 = 0;
 const ROOT: i32 = 0;
+/// How long one wait may last, unless the caller says.
+const DEADLINE: Duration = Duration::from_secs(600);
+
+/// What an `ncclResult_t` means, or `None` if all is well.
+fn meaning(status: i32) -> Option<&'static str> {
+    const IN_PROGRESS: i32 = 7;
+    match status {
+        0 | IN_PROGRESS => None,
+        1 => Some("a call to the GPU's driver failed"),
+        2 => Some("a call to the system or the network failed"),
+        5 => Some("it was used wrongly, as by two ranks on one GPU"),
+        6 => Some("another rank has exited, or the network to it has failed"),
+        _ => Some("an error in the library"),
+    }
+}
 
 /// An element's `ncclDataType_t`.
 fn data_type(element: Element) -> Result<i32> {
@@ -63,18 +82,21 @@ fn data_type(element: Element) -> Result<i32> {
 
 impl Nccl {
     fn error(_: Vendor, function: String, status: i32) -> Error {
+        let meaning = meaning(status).unwrap_or("not finished");
         Error::Failed(format!(
-            "{function}: status {status}; NCCL_DEBUG=WARN says why"
+            "{function}: {meaning} (status {status}); NCCL_DEBUG=WARN says more"
         ))
     }
 
     /// Makes the calls of `work` as one, as a thread that drives several ranks must.
     fn group(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        // An abort frees the communicators.
+        watch::require_no_abort()?;
         // SAFETY: it takes no argument, and the group is ended below even if the work fails.
         unsafe { self.begin()? };
         let worked = work();
         // SAFETY: it takes no argument, and the group was started above.
-        let ended = unsafe { self.end() };
+        let ended = watch::waiting(|| unsafe { self.end() });
         worked.and(ended)
     }
 }
@@ -134,6 +156,39 @@ pub struct Communicator {
     members: Vec<Member>,
     /// The number of ranks in all processes.
     ranks: usize,
+    watch: Option<Watch>,
+}
+
+/// A process's communicators, as the watch's thread has them.
+struct Handles {
+    nccl: &'static Nccl,
+    /// They are held as addresses, because a pointer cannot go to another thread.
+    comms: Vec<usize>,
+}
+
+impl Watched for Handles {
+    fn fault(&self) -> Option<String> {
+        for &comm in &self.comms {
+            // SAFETY: the watch ends before the communicator is destroyed, and any thread may ask.
+            let status = output(|status| unsafe { self.nccl.state(comm as Handle, status) });
+            if let Ok(status) = status
+                && let Some(meaning) = meaning(status)
+            {
+                return Some(format!("a collective failed: {meaning} (status {status})"));
+            }
+        }
+        None
+    }
+
+    fn abort(&self) {
+        // One rank's abort may wait for the others of its process, so all start at once.
+        std::thread::scope(|scope| {
+            for &comm in &self.comms {
+                // SAFETY: as above. The cause has been noted, so nothing uses the communicator again.
+                scope.spawn(move || unsafe { self.nccl.abort(comm as Handle) });
+            }
+        });
+    }
 }
 
 /// One of this process's ranks.
@@ -162,6 +217,19 @@ impl Communicator {
 
     /// Joins with these devices, whose ranks count from `first_rank`. It waits for all the others.
     pub fn join(gpus: &[Gpu], id: UniqueId, first_rank: usize, ranks: usize) -> Result<Self> {
+        Self::join_within(DEADLINE, gpus, id, first_rank, ranks)
+    }
+
+    /// The same, where any one wait for a GPU may last this long. One that lasts longer, or during
+    /// which the network fails, gives an error. If the library does not let go of it, as while
+    /// joining, the process ends with the cause on stderr.
+    pub fn join_within(
+        deadline: Duration,
+        gpus: &[Gpu],
+        id: UniqueId,
+        first_rank: usize,
+        ranks: usize,
+    ) -> Result<Self> {
         let nccl = Nccl::load(gpus[0].vendor())?;
         let mut members = Vec::new();
         for (rank, gpu) in (first_rank..).zip(gpus) {
@@ -171,6 +239,13 @@ impl Communicator {
                 comm: Handle::default(),
             });
         }
+        let watch = |members: &[Member], stall: &str| {
+            let comms = members.iter().map(|member| member.comm as usize).collect();
+            let seconds = deadline.as_secs();
+            let stall = format!("{stall} for {seconds} s: a rank is frozen, or cannot be reached");
+            Watch::start(Handles { nccl, comms }, deadline, stall)
+        };
+        let joining = watch(&[], "the collectives' start made no progress");
         nccl.group(|| {
             for Member { rank, gpu, comm } in &mut members {
                 gpu.make_current()?;
@@ -179,8 +254,10 @@ impl Communicator {
             }
             Ok(())
         })?;
+        drop(joining);
         Ok(Self {
             nccl,
+            watch: Some(watch(&members, "a collective made no progress")),
             members,
             ranks,
         })
@@ -309,8 +386,13 @@ impl Communicator {
 
 impl Drop for Communicator {
     fn drop(&mut self) {
+        let mut is_done = true;
         for member in &self.members {
-            if member.gpu.synchronize().is_ok() {
+            is_done &= member.gpu.synchronize().is_ok();
+        }
+        self.watch = None;
+        if is_done {
+            for member in &self.members {
                 // SAFETY: nothing else holds the handle, and its work is done.
                 let _ = unsafe { self.nccl.leave(member.comm) };
             }

@@ -9,11 +9,11 @@ use std::ptr::null;
 table! {
     struct Compiler;
     nvidia = Edition {
-        files: &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"],
+        file: |major| format!("libnvrtc.so.{major}"),
         prefix: "nvrtc",
     };
     amd = Edition {
-        files: &["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"],
+        file: |major| format!("libhiprtc.so.{major}"),
         prefix: "hiprtc",
     };
     fn create = ["CreateProgram"] (

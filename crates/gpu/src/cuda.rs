@@ -1,7 +1,7 @@
 //! NVIDIA's driver API, through cudarc.
 
 use crate::runtime::{Handle, Launch, Properties, Runtime, output, text};
-use crate::{Error, Result, Vendor};
+use crate::{Error, Result, Vendor, library};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 use std::collections::BTreeMap;
 use std::ffi::{CStr, c_void};
@@ -79,6 +79,9 @@ impl Runtime for Cuda {
     fn start(&self) -> Result<usize> {
         // SAFETY: it only tries to load the driver. Any other call would panic without it.
         if !unsafe { sys::is_culib_present() } {
+            if let Err(Error::Failed(broken)) = library::open(Vendor::Nvidia, &["libcuda.so.1"]) {
+                return Err(Error::Failed(broken));
+            }
             return Err(Error::Unavailable(
                 "NVIDIA's driver, libcuda.so.1, was not found".to_owned(),
             ));
@@ -97,6 +100,15 @@ impl Runtime for Cuda {
                 "NVIDIA's driver shows no device (see CUDA_VISIBLE_DEVICES)".to_owned(),
             ));
         }
+        // The driver gives its version as major × 1000 + minor × 10.
+        let version: i32 = output(|version| call!(cuDriverGetVersion(version)))?;
+        let major = version as u32 / 1000;
+        if major < 12 {
+            return Err(Error::Failed(format!(
+                "the driver runs only CUDA {major}: one for CUDA 12 or later is needed"
+            )));
+        }
+        library::running_major(Vendor::Nvidia).get_or_init(|| major);
         Ok(count as usize)
     }
 
@@ -119,6 +131,30 @@ impl Runtime for Cuda {
             capability: [major, minor],
             processors,
         })
+    }
+
+    fn identity(&self, device: usize) -> Result<String> {
+        let device = handle(device)?;
+        let mut uuid = sys::CUuuid { bytes: [0; 16] };
+        // Only the second version tells the instances of one GPU apart.
+        call!(cuDeviceGetUuid_v2(&mut uuid, device))?;
+        Ok(uuid
+            .bytes
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect())
+    }
+
+    fn peak_memory_rate(&self, device: usize) -> Result<Option<f64>> {
+        let device = handle(device)?;
+        let kilohertz = attribute(device, Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE)?;
+        let bits = attribute(
+            device,
+            Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH,
+        )?;
+        // The bus moves data on both edges of the clock.
+        let rate = 2.0 * 1e3 * f64::from(kilohertz) * f64::from(bits) / 8.0;
+        Ok(if rate > 0.0 { Some(rate) } else { None })
     }
 
     fn make_current(&self, device: usize) -> Result<()> {
@@ -233,11 +269,18 @@ impl Runtime for Cuda {
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
-        let graph = output(|graph| call!(cuStreamEndCapture(stream.cast(), graph)))?;
+        let graph: sys::CUgraph = output(|graph| call!(cuStreamEndCapture(stream.cast(), graph)))?;
+        Ok(graph.cast())
+    }
+
+    unsafe fn instantiate(&self, captured: Handle) -> Result<Handle> {
         let ready: sys::CUgraphExec =
-            output(|ready| call!(cuGraphInstantiateWithFlags(ready, graph, 0)))?;
-        call!(cuGraphDestroy(graph))?;
+            output(|ready| call!(cuGraphInstantiateWithFlags(ready, captured.cast(), 0)))?;
         Ok(ready.cast())
+    }
+
+    unsafe fn destroy_captured(&self, captured: Handle) -> Result<()> {
+        call!(cuGraphDestroy(captured.cast()))
     }
 
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {

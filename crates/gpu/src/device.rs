@@ -1,7 +1,7 @@
 //! Finding and opening devices.
 
 use crate::runtime::{Handle, Properties, Runtime};
-use crate::{Error, Result, Vendor};
+use crate::{Error, Result, Vendor, watch};
 use std::cell::Cell;
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -113,6 +113,17 @@ impl Gpu {
         &self.shared.properties
     }
 
+    /// What tells it from every other device. The MIG instances of one GPU share a PCI address, and
+    /// differ in this.
+    pub fn identity(&self) -> Result<String> {
+        self.shared.runtime.identity(self.index())
+    }
+
+    /// The bytes a second that its memory could move at best, if the driver tells.
+    pub fn peak_memory_rate(&self) -> Result<Option<f64>> {
+        self.shared.runtime.peak_memory_rate(self.index())
+    }
+
     /// The bytes of its memory that are free, and the total.
     pub fn memory(&self) -> Result<[usize; 2]> {
         self.runtime()?.memory()
@@ -122,7 +133,7 @@ impl Gpu {
     pub fn synchronize(&self) -> Result<()> {
         let runtime = self.runtime()?;
         // SAFETY: the stream lives as long as `self`.
-        unsafe { runtime.synchronize(self.stream()) }
+        watch::waiting(|| unsafe { runtime.synchronize(self.stream()) })
     }
 
     /// Makes this the device that the thread's calls to the vendor's libraries act on.

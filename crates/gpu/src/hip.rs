@@ -138,6 +138,7 @@ impl Runtime for Hip {
                 "HIP {major}.{minor} is too old: ROCm 6 or later is needed"
             )));
         }
+        crate::library::running_major(Vendor::Amd).get_or_init(|| (version / MAJOR_UNIT) as u32);
         Ok(count as usize)
     }
 
@@ -157,6 +158,16 @@ impl Runtime for Hip {
             capability: [major as u32, minor as u32],
             processors: processors as u32,
         })
+    }
+
+    fn identity(&self, device: usize) -> Result<String> {
+        // Each partition of one of AMD's GPUs has a PCI function of its own.
+        Ok(self.properties(device)?.bus_id)
+    }
+
+    fn peak_memory_rate(&self, _: usize) -> Result<Option<f64>> {
+        // The transfers in each cycle of the clock that HIP gives differ between kinds of HBM.
+        Ok(None)
     }
 
     fn make_current(&self, device: usize) -> Result<()> {
@@ -265,13 +276,22 @@ impl Runtime for Hip {
     }
 
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle> {
-        let graph = output(|graph| call!(hipStreamEndCapture(stream.cast(), graph)))?;
+        let graph: sys::hipGraph_t =
+            output(|graph| call!(hipStreamEndCapture(stream.cast(), graph)))?;
+        Ok(graph.cast())
+    }
+
+    unsafe fn instantiate(&self, captured: Handle) -> Result<Handle> {
+        let graph = captured.cast();
         let no_node = std::ptr::null_mut();
         let no_log = std::ptr::null_mut();
         let ready: sys::hipGraphExec_t =
             output(|ready| call!(hipGraphInstantiate(ready, graph, no_node, no_log, 0)))?;
-        call!(hipGraphDestroy(graph))?;
         Ok(ready.cast())
+    }
+
+    unsafe fn destroy_captured(&self, captured: Handle) -> Result<()> {
+        call!(hipGraphDestroy(captured.cast()))
     }
 
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()> {

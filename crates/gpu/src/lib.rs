@@ -14,6 +14,8 @@ mod collectives;
 #[allow(unsafe_code)]
 mod compiler;
 #[allow(unsafe_code)]
+mod cublas;
+#[allow(unsafe_code)]
 mod cuda;
 #[allow(unsafe_code)]
 mod device;
@@ -31,10 +33,13 @@ mod precision;
 mod runtime;
 #[allow(unsafe_code)]
 mod stream;
+#[allow(unsafe_code)]
+mod watch;
 
 pub use blas::{Gemm, Shape, Units};
 pub use collectives::{Communicator, Operation, UniqueId};
 pub use compiler::compile;
+pub use cublas::{Call, Cublas, Function};
 pub use device::{Gpu, Gpus};
 pub use kernel::{Argument, Kernel, Module};
 pub use memory::Memory;

@@ -160,9 +160,10 @@ impl Memory {
         );
         if bytes > 0 {
             let runtime = self.gpu.runtime()?;
+            // A copy with ordinary memory waits for the work before it.
             // SAFETY: one end is in this allocation, and the other is a slice that is borrowed
             // until the copy is done.
-            unsafe { runtime.copy(to, from, bytes, self.gpu.stream())? };
+            crate::watch::waiting(|| unsafe { runtime.copy(to, from, bytes, self.gpu.stream()) })?;
         }
         self.gpu.synchronize()
     }

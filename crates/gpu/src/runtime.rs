@@ -30,7 +30,7 @@ pub struct Launch {
     pub shared_bytes: u32,
 }
 
-/// A vendor's runtime. Every method but the first four acts on the thread's current device.
+/// A vendor's runtime. Every method but the first six acts on the thread's current device.
 ///
 /// # Safety
 /// For each unsafe method: handles must be live ones that this runtime made, and a range of
@@ -40,6 +40,10 @@ pub trait Runtime: Sync {
     /// Starts the runtime, and counts the visible devices: at least one.
     fn start(&self) -> Result<usize>;
     fn properties(&self, device: usize) -> Result<Properties>;
+    /// What tells a device from all others, even from other instances of the same GPU.
+    fn identity(&self, device: usize) -> Result<String>;
+    /// The bytes a second that the clock and the bus of its memory allow, if they tell.
+    fn peak_memory_rate(&self, device: usize) -> Result<Option<f64>>;
     fn make_current(&self, device: usize) -> Result<()>;
 
     /// The bytes that are free, and the total.
@@ -73,8 +77,11 @@ pub trait Runtime: Sync {
     unsafe fn milliseconds(&self, start: Handle, end: Handle) -> Result<f32>;
 
     unsafe fn begin_capture(&self, stream: Handle) -> Result<()>;
-    /// Gives a graph that is ready to launch.
+    /// Gives what was captured.
     unsafe fn end_capture(&self, stream: Handle) -> Result<Handle>;
+    /// Makes a graph that is ready to launch from what was captured. No stream may be capturing.
+    unsafe fn instantiate(&self, captured: Handle) -> Result<Handle>;
+    unsafe fn destroy_captured(&self, captured: Handle) -> Result<()>;
     unsafe fn launch_graph(&self, graph: Handle, stream: Handle) -> Result<()>;
     unsafe fn destroy_graph(&self, graph: Handle) -> Result<()>;
 

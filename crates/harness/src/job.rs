@@ -1,5 +1,6 @@
 //! The job, as each of its ranks sees it.
 
+use crate::root::GpuInUse;
 use crate::wire::{self, Wire};
 use crate::{Buffer, Common, Device, LocalPlace, Refusal, Result, Root, Team, gpu_aware, refuse};
 use gpu::{Gpu, Gpus, Properties};
@@ -164,7 +165,13 @@ impl Job {
         let index = self.place.local_rank % gpus.count();
         let gpu = self.agree(gpus.open(index).map_err(String::from))?;
         let Properties { name, bus_id, .. } = gpu.properties().clone();
-        self.collect(&[name, bus_id], Root::record_gpus);
+        let identity = self.agree(gpu.identity().map_err(String::from))?;
+        let used = GpuInUse {
+            name,
+            bus_id,
+            identity,
+        };
+        self.collect(&used, Root::record_gpus);
         Ok(gpu)
     }
 

@@ -2,6 +2,7 @@
 //! `scripts/install-test-tools.sh` fetches them.
 
 use crate::{in_repository, skipped, succeed};
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -9,17 +10,18 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 /// The names under which the programs look for the stand-in's parts.
-const LIBRARY_NAMES: [&str; 10] = [
+const LIBRARY_NAMES: [&str; 11] = [
     "libnccl.so.2",
     "librccl.so.1",
     "libnvidia-ml.so",
     "libnvidia-ml.so.1",
     "libcuda.so",
-    "libnvrtc.so",
-    "libcublasLt.so",
+    "libnvrtc.so.13",
+    "libcublas.so.13",
+    "libcublasLt.so.13",
     "libamdhip64.so",
-    "libhiprtc.so.7",
-    "libhipblaslt.so.1",
+    "libhiprtc.so.6",
+    "libhipblaslt.so.0",
 ];
 
 /// A part of the test tools, or `None` after saying that it is missing.
@@ -202,4 +204,57 @@ pub fn with_real_compilers(test: &str, work: impl FnOnce()) {
         "{stdout}{}",
         String::from_utf8_lossy(&output.stderr)
     );
+}
+
+/// The instructions of each kernel in NVIDIA's machine code, by the kernel's name. Each has its
+/// address. It is empty if the disassembler is missing.
+pub fn disassemble(image: &[u8]) -> BTreeMap<String, Vec<(u64, String)>> {
+    let mut kernels = BTreeMap::new();
+    let Some(tools) = tool("disassembler/bin") else {
+        return kernels;
+    };
+    let folder = crate::folder();
+    let file = folder.path().join("kernels.cubin");
+    std::fs::write(&file, image).unwrap();
+    let mut command = Command::new(tools.join("cuobjdump"));
+    let output = command.env("PATH", &tools).arg("-sass").arg(file).output();
+    let text = String::from_utf8(output.unwrap().stdout).unwrap();
+    for listing in text.split("Function : ").skip(1) {
+        let mut instructions = Vec::new();
+        // A line is `/*0a30*/ INSTRUCTION ; /* its bits */`.
+        for line in listing.lines() {
+            if let Some((address, rest)) = line.trim().split_once("*/")
+                && let Ok(address) = u64::from_str_radix(&address[2..], 16)
+                && let Some((instruction, _bits)) = rest.split_once(';')
+            {
+                instructions.push((address, instruction.trim().to_owned()));
+            }
+        }
+        let name = listing.lines().next().unwrap().trim();
+        kernels.insert(name.to_owned(), instructions);
+    }
+    assert!(!kernels.is_empty(), "{text}");
+    kernels
+}
+
+/// Asserts that no kernel of either vendor's machine code spills registers to memory.
+pub fn assert_no_spills(image: &[u8]) {
+    // AMD's code object describes each kernel in MessagePack, where a small number is one byte.
+    let key = b".vgpr_spill_count";
+    let counts = image
+        .windows(key.len() + 1)
+        .filter(|bytes| bytes.starts_with(key));
+    let counts: Vec<u8> = counts.map(|bytes| bytes[key.len()]).collect();
+    if !counts.is_empty() {
+        assert!(counts.iter().all(|&count| count == 0), "{counts:?}");
+        return;
+    }
+    for (name, instructions) in disassemble(image) {
+        assert!(!instructions.is_empty());
+        for (_, instruction) in instructions {
+            let mut words = instruction.split([' ', '.']);
+            let is_local = words.any(|word| word == "STL" || word == "LDL");
+            assert!(!is_local, "{name}: {instruction}");
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! The part of linkscan that needs no MPI: which pairs to measure, and the parts to blame.
 //!
 //! [`scan`] is a function of the topology and of a [`Bench`] that measures pairs, so it is tested
-//! on simulated machines of any size. `docs/linkscan.md` gives the method.
+//! on simulated machines of any size. `docs/benchmarks/linkscan.md` gives the method.
 
 mod blame;
 mod cabling;

@@ -92,7 +92,7 @@ fn by_mpi(job: &Job, takes_part: bool, messages: Messages) -> Result<Option<Box<
 }
 
 fn by_nccl(job: &mut Job, rail: Option<usize>, bytes: usize) -> Result<Option<Box<dyn Carrier>>> {
-    let gpus = match nccl::find(job) {
+    let gpus = match nccl::find(job)? {
         Ok(gpus) => gpus,
         Err(reason) => {
             if let Some(root) = job.root() {

@@ -19,14 +19,21 @@ pub struct ByNccl {
     one_byte: Memory,
 }
 
-/// The GPUs, or why some rank cannot use them. Collective.
-pub fn find(job: &Job) -> std::result::Result<Gpus, String> {
+/// The GPUs, or what some rank lacks. A driver or library that is there and broken is refused.
+/// Collective.
+pub fn find(job: &Job) -> Result<std::result::Result<Gpus, String>> {
     let found =
         Gpus::find().and_then(|gpus| NcclCommunicator::require(gpus.vendor()).map(|()| gpus));
-    let found = found.map_err(|error| format!("{}: {error}", job.local_place().host));
+    let found = job.agree(match found {
+        Ok(gpus) => Ok(Ok(gpus)),
+        Err(gpu::Error::Unavailable(lack)) => {
+            Ok(Err(format!("{}: {lack}", job.local_place().host)))
+        }
+        Err(gpu::Error::Failed(cause)) => Err(cause),
+    })?;
     match job.first(found.clone().err()) {
-        Some(reason) => Err(reason),
-        None => found,
+        Some(lack) => Ok(Err(lack)),
+        None => Ok(found),
     }
 }
 

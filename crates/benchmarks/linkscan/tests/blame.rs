@@ -265,7 +265,7 @@ fn parts_that_cannot_be_told_apart_are_one_suspect() {
     assert_eq!(machine.scan(Given::Cables).titles(), ["switch s[0-3]"]);
 }
 
-/// `docs/linkscan.md` lists these limits.
+/// `docs/benchmarks/linkscan.md` lists these limits.
 #[test]
 fn adaptive_routing_hides_a_spine_and_the_uplinks_of_a_leaf_that_cannot_fill_them() {
     let mut machine = tree(8, 16, 8, Routing::Adaptive);

@@ -19,6 +19,15 @@ use std::time::Instant;
 /// A run goes on for so many times as long as its last interim record took to write.
 const WORK_PER_SAVE: u32 = 20;
 
+/// A rank's GPU.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(crate) struct GpuInUse {
+    pub name: String,
+    pub bus_id: String,
+    /// It differs between the instances of one GPU, which share a PCI address.
+    pub identity: String,
+}
+
 /// What only rank 0 has.
 pub struct Root {
     /// The job on its machine, which answers every question of placement.
@@ -189,17 +198,17 @@ impl Root {
     }
 
     /// Records each rank's GPU, as its name and PCI address, and warns of ranks that share one.
-    pub(crate) fn record_gpus(&mut self, gpus: Vec<[String; 2]>) {
+    pub(crate) fn record_gpus(&mut self, gpus: Vec<GpuInUse>) {
         let layout = self.site.layout();
         let mut taken = HashSet::new();
         let mut sharing = Vec::new();
         let mut descriptions = Vec::new();
-        for (rank, [name, bus_id]) in gpus.iter().enumerate() {
-            let is_first_user = taken.insert((layout.node_of(rank), bus_id));
+        for (rank, gpu) in gpus.iter().enumerate() {
+            let is_first_user = taken.insert((layout.node_of(rank), &gpu.identity));
             if !is_first_user {
                 sharing.push(rank);
             }
-            descriptions.push(json!({"name": name, "bus_id": bus_id}));
+            descriptions.push(json!({"name": gpu.name, "bus_id": gpu.bus_id}));
         }
         if !sharing.is_empty() {
             let hosts = hostlist::brief(layout.hosts_of(sharing));

@@ -1,4 +1,4 @@
-//! Timing loops and their statistics. `docs/timing.md` gives the method.
+//! Timing loops and their statistics. `docs/benchmarks/timing.md` gives the method.
 //!
 //! The decisions (`pace`) and the statistics (`estimate`) are pure, and are tested on invented
 //! timings.

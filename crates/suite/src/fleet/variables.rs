@@ -4,13 +4,16 @@ use launch::task::TOKEN_VARIABLE;
 use std::collections::BTreeMap;
 
 /// These reach every process, beside the settings of MPI and its libraries.
-const INHERITED: [&str; 6] = [
+const INHERITED: [&str; 9] = [
     "PATH",
     "LD_LIBRARY_PATH",
     "MPIRUN",
     "CUDA_HOME",
     "CUDA_PATH",
+    "NVHPC_ROOT",
     "ROCM_PATH",
+    "CONDA_PREFIX",
+    "VIRTUAL_ENV",
 ];
 
 /// So do those that start like this, with which an MPI finds its own files and plugins.

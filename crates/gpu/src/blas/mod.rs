@@ -1,8 +1,12 @@
 //! Matrix products through cuBLASLt and hipBLASLt.
 
+mod gemm;
+
+pub use gemm::Gemm;
+
 use crate::library::{Edition, table};
 use crate::runtime::{Handle, output};
-use crate::{Element, Error, Gpu, Memory, Precision, Result, Vendor};
+use crate::{Element, Error, Precision, Result, Vendor};
 use cudarc::cublaslt::sys::{
     self, cublasLtMatmulDescAttributes_t as Description, cublasLtMatrixLayoutAttribute_t as Layout,
     cublasStatus_t as Status,
@@ -13,11 +17,12 @@ use std::ptr::from_ref;
 table! {
     struct Blas;
     nvidia = Edition {
-        files: &["libcublasLt.so", "libcublasLt.so.13", "libcublasLt.so.12"],
+        file: |major| format!("libcublasLt.so.{major}"),
         prefix: "cublasLt",
     };
     amd = Edition {
-        files: &["libhipblaslt.so.1", "libhipblaslt.so.0"],
+        // ROCm 6 has its version 0, and ROCm 7 its version 1.
+        file: |major| format!("libhipblaslt.so.{}", major - 6),
         prefix: "hipblasLt",
     };
     fn create = ["Create"] (library: *mut Handle);
@@ -61,8 +66,6 @@ const MAX_WORKSPACE_BYTES: i32 = 1;
 const IMPLEMENTATION_MASK: i32 =
     sys::cublasLtMatmulPreferenceAttributes_t::CUBLASLT_MATMUL_PREF_IMPL_MASK as i32;
 const FAST_ACCUMULATION: i32 = Description::CUBLASLT_MATMUL_DESC_FAST_ACCUM as i32;
-/// The most of the library's suggestions that are kept.
-const ALGORITHMS: usize = 8;
 
 /// The units that may do a product. Only NVIDIA's library can be told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,7 +134,12 @@ fn codes(vendor: Vendor) -> Codes {
 
 impl Blas {
     fn error(vendor: Vendor, function: String, status: i32) -> Error {
-        if status == codes(vendor).not_supported {
+        // hipBLASLt turns "not implemented" into "internal error". From a product it is a real one.
+        const HIPBLAS_STATUS_INTERNAL_ERROR: i32 = 6;
+        let has_no_kernel = vendor == Vendor::Amd
+            && status == HIPBLAS_STATUS_INTERNAL_ERROR
+            && function.ends_with("GetHeuristic");
+        if status == codes(vendor).not_supported || has_no_kernel {
             Error::Unavailable(format!("{function}: not supported on this GPU"))
         } else {
             Error::Failed(format!("{function}: status {status}"))
@@ -169,6 +177,23 @@ struct Matrix {
     bytes: usize,
 }
 
+/// How a matrix's elements are stored. It also covers fp4, which is no [`Element`] because it is not
+/// a whole number of bytes.
+#[derive(Clone, Copy)]
+struct Stored {
+    code: i32,
+    bits: usize,
+}
+
+impl From<Element> for Stored {
+    fn from(element: Element) -> Self {
+        Self {
+            code: element.code(),
+            bits: 8 * element.bytes(),
+        }
+    }
+}
+
 /// One of the three functions that set an attribute, each of its own kind of object.
 type Setter = unsafe fn(&Blas, Handle, i32, *const c_void, usize) -> Result<()>;
 
@@ -201,20 +226,14 @@ impl Blas {
     /// The layout of `batch` matrices that lie one after another, each stored by columns.
     fn new_matrix(
         &self,
-        element: Element,
+        element: Stored,
         rows: usize,
         columns: usize,
         batch: usize,
     ) -> Result<Matrix> {
         // SAFETY: it only writes the handle.
         let handle = output(|made| unsafe {
-            self.create_layout(
-                made,
-                element.code(),
-                rows as u64,
-                columns as u64,
-                rows as i64,
-            )
+            self.create_layout(made, element.code, rows as u64, columns as u64, rows as i64)
         })?;
         let layout = Owned {
             handle,
@@ -235,7 +254,7 @@ impl Blas {
         }
         Ok(Matrix {
             layout,
-            bytes: element.bytes() * rows * columns * batch,
+            bytes: (element.bits * rows * columns * batch).div_ceil(8),
         })
     }
 
@@ -303,146 +322,6 @@ impl Blas {
             }
         }
         Ok(preference)
-    }
-}
-
-/// A product that is ready to run. It is in the TN layout, the one that tensor cores take for every
-/// type.
-pub struct Gemm {
-    /// Fields are dropped in order. This is the first, because dropping it waits for the stream.
-    workspace: Memory,
-    gpu: Gpu,
-    blas: &'static Blas,
-    library: Owned,
-    description: Owned,
-    a: Matrix,
-    b: Matrix,
-    d: Matrix,
-    /// The library's suggestions, best first.
-    algorithms: Vec<Vec<u64>>,
-    chosen: usize,
-    /// The number 1 in the sums' type, which is the product's alpha.
-    one: u64,
-}
-
-impl Gpu {
-    /// The memory that a [`Gemm`] takes for itself.
-    pub fn gemm_workspace_bytes(&self) -> usize {
-        codes(self.vendor()).workspace_bytes
-    }
-
-    /// Plans one product on any of the device's units. [`Error::Unavailable`] means that the
-    /// library has no way to.
-    pub fn gemm(&self, shape: Shape, precision: Precision) -> Result<Gemm> {
-        self.gemms(1, shape, precision, Units::Any)
-    }
-
-    /// The same for `batch` products, whose matrices lie one after another.
-    pub fn gemms(
-        &self,
-        batch: usize,
-        Shape { m, n, k }: Shape,
-        precision: Precision,
-        units: Units,
-    ) -> Result<Gemm> {
-        let blas = Blas::load(self.vendor())?;
-        let [a_element, b_element] = precision.inputs();
-        let mut gemm = Gemm {
-            workspace: self.allocate(self.gemm_workspace_bytes())?,
-            gpu: self.clone(),
-            blas,
-            library: blas.new_library()?,
-            a: blas.new_matrix(a_element, k, m, batch)?,
-            b: blas.new_matrix(b_element, k, n, batch)?,
-            d: blas.new_matrix(precision.output, m, n, batch)?,
-            description: blas.new_description(precision)?,
-            algorithms: Vec::new(),
-            chosen: 0,
-            one: precision.one(),
-        };
-        gemm.algorithms = gemm.suggestions(units)?;
-        if gemm.algorithms.is_empty() {
-            return Err(Error::Unavailable(format!(
-                "the library has no {:?} product for this GPU",
-                precision.input
-            )));
-        }
-        Ok(gemm)
-    }
-}
-
-impl Gemm {
-    /// Asks the library for its algorithms for this product, best first.
-    fn suggestions(&self, units: Units) -> Result<Vec<Vec<u64>>> {
-        let preference = self.blas.new_preference(units)?;
-        let mut results = [Heuristic::default(); ALGORITHMS];
-        // SAFETY: each object is live while its `Owned` is, and `results` has room for as many
-        // results as are asked for.
-        let found = output(|found| unsafe {
-            self.blas.heuristic(
-                self.library.handle,
-                self.description.handle,
-                self.a.layout.handle,
-                self.b.layout.handle,
-                self.d.layout.handle,
-                self.d.layout.handle,
-                preference.handle,
-                ALGORITHMS as i32,
-                results.as_mut_ptr(),
-                found,
-            )
-        })?;
-        // The library packs the results at its own size, which may be less than `Heuristic`'s.
-        let result_words = codes(self.blas.vendor).result_words;
-        let packed = results.as_flattened().chunks(result_words);
-        Ok(packed
-            .take(found.max(0) as usize)
-            .map(|result| result.to_vec())
-            .collect())
-    }
-
-    /// The number of algorithms that the library suggests.
-    pub fn algorithms(&self) -> usize {
-        self.algorithms.len()
-    }
-
-    /// Takes another of them than the first.
-    pub fn choose(&mut self, algorithm: usize) {
-        self.chosen = algorithm;
-    }
-
-    /// Queues `d = aᵀb`.
-    pub fn run(&self, a: &Memory, b: &Memory, d: &mut Memory) -> Result<()> {
-        assert!(
-            a.bytes() >= self.a.bytes && b.bytes() >= self.b.bytes && d.bytes() >= self.d.bytes,
-            "a matrix is too small"
-        );
-        self.gpu.make_current()?;
-        // The library computes D = alpha AᵀB + beta C. With a beta of 0, D can stand in for C.
-        let alpha = &self.one;
-        let beta = &0;
-        // SAFETY: the matrices are as large as their layouts, and dropping any of them waits for
-        // the stream.
-        unsafe {
-            self.blas.multiply(
-                self.library.handle,
-                self.description.handle,
-                alpha,
-                a.address(),
-                self.a.layout.handle,
-                b.address(),
-                self.b.layout.handle,
-                beta,
-                d.address(),
-                self.d.layout.handle,
-                d.address(),
-                self.d.layout.handle,
-                self.algorithms[self.chosen].as_ptr(),
-                self.workspace.address(),
-                self.workspace.bytes(),
-                self.gpu.stream(),
-            )
-        }
     }
 }
 
