@@ -1,4 +1,4 @@
-//! Sparkler: the rate of `C = AᵀA` for a 0/1 matrix, on CPUs or on tensor cores. `docs/sparkler.md`
+//! Sparkler: the rate of `C = AᵀA` for a 0/1 matrix, on CPUs or on tensor cores. `docs/benchmarks/sparkler.md`
 //! gives the method.
 //!
 //! [`Problem`] is the arithmetic, an [`engine::Engine`] does one rank's work on one device, and

@@ -1,11 +1,11 @@
 //! Chooses one device and method for all ranks, and tries it before it is trusted.
 
-use crate::agreement::{on_any_rank, slowest};
+use crate::agreement::on_any_rank;
 use crate::declaration::Flags;
-use crate::engine::{self, CpuEngine, Engine, GpuEngine, GpuKernels, GpuMethod, Method};
+use crate::engine::{self, CpuEngine, Engine, GpuKernels, GpuMethod, Method};
 use crate::{PanelSize, Problem};
 use bitgemm::Kernel;
-use gpu::{Error, Gpus};
+use gpu::{Error, Gpu, Gpus, Vendor};
 use harness::{Common, Device, Job, Refusal, Result, refuse};
 use std::path::PathBuf;
 
@@ -13,12 +13,6 @@ use std::path::PathBuf;
 const TEST_SIZE: PanelSize = PanelSize {
     rows: 70,
     fields: 2501,
-};
-/// The largest size at which `auto` times the vendor's methods: enough to fill a GPU for
-/// milliseconds.
-const GPU_TRIAL_SIZE: PanelSize = PanelSize {
-    rows: 8192,
-    fields: 32_768,
 };
 
 /// This rank's engine, with its names for the record.
@@ -30,28 +24,6 @@ pub struct Selected {
     pub model: String,
     /// The number and address of its GPU, if it has one.
     pub gpu: Option<String>,
-}
-
-/// The fastest of the candidates that have been timed so far.
-struct Fastest<T> {
-    candidate: Option<T>,
-    seconds: f64,
-}
-
-impl<T> Fastest<T> {
-    fn new() -> Self {
-        Self {
-            candidate: None,
-            seconds: f64::INFINITY,
-        }
-    }
-
-    fn offer(&mut self, candidate: T, seconds: f64) {
-        if self.candidate.is_none() || seconds < self.seconds {
-            self.candidate = Some(candidate);
-            self.seconds = seconds;
-        }
-    }
 }
 
 pub fn engine(
@@ -170,7 +142,7 @@ fn on_gpu(job: &mut Job, gpus: Gpus, asked: Option<Method>, size: PanelSize) -> 
     let kernels = job.agree(GpuKernels::new(gpu.clone()).map_err(String::from))?;
     let method = match asked {
         Some(Method::Gpu(method)) => method,
-        _ => fastest_method(job, &kernels, size)?,
+        _ => best_method(job, &gpu, &kernels, size)?,
     };
     job.agree(kernels.admit(method, size).map_err(String::from))?;
 
@@ -188,47 +160,41 @@ fn on_gpu(job: &mut Job, gpus: Gpus, asked: Option<Method>, size: PanelSize) -> 
     })
 }
 
-/// An engine for a brief trial of a method, if the method can also run at the full size.
-fn trial_engine(
-    kernels: &GpuKernels,
-    method: GpuMethod,
-    size: PanelSize,
-) -> engine::Result<GpuEngine> {
-    kernels.admit(method, size)?;
-    let trial_size = PanelSize {
-        rows: size.rows.min(GPU_TRIAL_SIZE.rows),
-        fields: size.fields.min(GPU_TRIAL_SIZE.fields),
-    };
-    Ok(kernels.engine(method, trial_size)?)
+/// Whether a GPU multiplies int8 faster than fp16. NVIDIA's do from Turing on, but for the B300, which
+/// has few units for it. hipBLASLt has only small tiles for it.
+fn favours_int8(gpu: &Gpu) -> bool {
+    let capability = gpu.properties().capability;
+    gpu.vendor() == Vendor::Nvidia && capability >= [7, 5] && capability != [10, 3]
 }
 
-/// Times each of the vendor's exact types that every rank can run, and takes the one whose slowest
-/// rank is fastest.
-fn fastest_method(job: &mut Job, kernels: &GpuKernels, size: PanelSize) -> Result<GpuMethod> {
-    let mut fastest = Fastest::new();
+/// The best of the vendor's exact types that every rank can run. Like the CPU's kernel, it goes by
+/// the device and not by a timing.
+fn best_method(
+    job: &mut Job,
+    gpu: &Gpu,
+    kernels: &GpuKernels,
+    size: PanelSize,
+) -> Result<GpuMethod> {
+    let methods = if on_any_rank(job, !favours_int8(gpu)) {
+        [GpuMethod::Fp16, GpuMethod::Int8]
+    } else {
+        [GpuMethod::Int8, GpuMethod::Fp16]
+    };
     let mut refusals = Vec::new();
-    for method in [GpuMethod::Int8, GpuMethod::Fp16] {
-        match job.agree(trial_engine(kernels, method, size)) {
-            Ok(mut trial) => {
-                // A wrong result is a fault to report, and no reason to try something else.
-                let (seconds, failure) = match engine::time_dense(&mut trial, 3, 2) {
-                    Ok(seconds) => (seconds, None),
-                    Err(cause) => (0.0, Some(cause)),
-                };
-                fastest.offer(method, slowest(seconds));
-                job.check("kernel", failure);
+    for method in methods {
+        // Only a plan shows whether the library has the product.
+        let admitted = kernels.admit(method, size);
+        let planned = admitted.and_then(|()| kernels.engine(method, TEST_SIZE));
+        match job.agree(planned.map_err(String::from)) {
+            Ok(_) => {
+                if let (Some(root), Some(cause)) = (job.root(), refusals.first()) {
+                    root.tell(format_args!("auto passed over a method: {cause}"));
+                }
+                return Ok(method);
             }
             Err(Refusal(cause)) => refusals.push(cause),
         }
     }
     refusals.dedup();
-    let Some(method) = fastest.candidate else {
-        refuse!("{}", refusals.join("; "))
-    };
-    if let Some(root) = job.root() {
-        for cause in &refusals {
-            root.tell(format_args!("auto passed over a method: {cause}"));
-        }
-    }
-    Ok(method)
+    refuse!("{}", refusals.join("; "))
 }

@@ -71,19 +71,31 @@ fn each_rank_takes_its_own_gpu_and_sharing_draws_a_warning() {
 }
 
 #[test]
-fn auto_takes_the_fastest_type_that_every_gpu_has() {
-    for (name, value) in [
-        ("STAND_IN_FAULT", "slow-int8:1"),
-        ("STAND_IN_CAPABILITY", "70"),
+fn auto_goes_by_the_kind_of_gpu_and_not_by_a_timing() {
+    for (name, value, method) in [
+        ("STAND_IN_FAULT", "slow-int8:1", "cuda int8"),
+        ("STAND_IN_CAPABILITY", "70", "cuda fp16"),
+        ("STAND_IN_CAPABILITY", "103", "cuda fp16"),
     ] {
         let Some(job) = job("cuda", [7, 13, 1, 2]) else {
             return;
         };
         assert_eq!(
             job.env(name, value).run().ended(0).details["method"],
-            "cuda fp16"
+            method
         );
     }
+}
+
+#[test]
+fn the_instances_of_one_gpu_are_not_shared() {
+    let Some(job) = job("cuda", [7, 13, 1, 2]) else {
+        return;
+    };
+    let outcome = job.env("STAND_IN_MIG", "1").run();
+    let gpus = &outcome.ended(0).details["gpus"];
+    assert_eq!(gpus[0]["bus_id"], gpus[1]["bus_id"]);
+    assert!(!outcome.stderr.contains("share a GPU"), "{outcome:?}");
 }
 
 #[test]
@@ -230,7 +242,18 @@ fn the_vendors_compilers_take_every_kernel() {
         let compiles = |vendor, source, target| {
             let image = gpu::compile(vendor, source, Some(target)).unwrap();
             assert!(image.starts_with(b"\x7fELF"));
+            // From Blackwell on the 1-bit instruction is emulated, which takes more registers.
+            if source != B1_SOURCE || target != "sm_100a" {
+                testkit::gpu::assert_no_spills(&image);
+            }
         };
+        for target in ["sm_80", "sm_90"] {
+            let image = gpu::compile(Vendor::Nvidia, B1_SOURCE, Some(target)).unwrap();
+            let kernels = testkit::gpu::disassemble(&image);
+            let all = kernels.values().flatten();
+            let native = all.filter(|(_, text)| text.contains("BMMA.168256.AND.POPC"));
+            assert!(native.count() == 64 || kernels.is_empty(), "{target}");
+        }
         for target in ["sm_80", "sm_90", "sm_90a", "sm_100a"] {
             compiles(Vendor::Nvidia, PANELS_SOURCE, target);
             compiles(Vendor::Nvidia, B1_SOURCE, target);
