@@ -111,6 +111,21 @@ impl Sysfs {
         PciDevice::at(&self.path("bus/pci/devices").join(bus_id))
     }
 
+    /// The firmware's name for the physical slot that holds a device, or the switch above it.
+    pub fn slot_of(&self, device: &PciDevice) -> Option<String> {
+        let slots = self.list("bus/pci/slots");
+        for folder in device.path.ancestors() {
+            // A slot's address has no function.
+            let (address, _function) = folder.file_name()?.to_str()?.rsplit_once('.')?;
+            for (name, slot) in &slots {
+                if text(&slot.join("address")).is_some_and(|own| own == address) {
+                    return Some(name.clone());
+                }
+            }
+        }
+        None
+    }
+
     /// NVIDIA's GPUs in PCI order or, with none of those, AMD's in the order of ROCm's numbers.
     pub fn gpus(&self) -> Vec<PciDevice> {
         let nvidia = self.gpus_of(NVIDIA);

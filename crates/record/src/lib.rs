@@ -5,7 +5,7 @@
 //!
 //! Records are stored data. A field may be added, with a default; none may be removed or change its
 //! meaning without a new [`SCHEMA`] and a migration. Users' programs build these structs field by
-//! field, so a new field goes in `details`, behind a typed method. `docs/record.md` describes them.
+//! field, so a new field goes in `details`, behind a typed method. `docs/results/record.md` describes them.
 
 mod details;
 mod file;

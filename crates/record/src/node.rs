@@ -109,6 +109,25 @@ impl NodeInfo {
         }
     }
 
+    /// What a technician finds one of its GPUs by, such as `serial 1650003`, `slot 4` and its PCI
+    /// address.
+    pub fn marks_of_gpu(&self, index: usize) -> Vec<String> {
+        let Some(gpu) = self.gpus.get(index) else {
+            return Vec::new();
+        };
+        let mut marks = Vec::new();
+        for part in self.health.iter().flat_map(|health| &health.components) {
+            if part.name == gpu.name && !part.label.is_empty() {
+                marks.push(part.label.clone());
+            }
+        }
+        if let Some(slot) = gpu.attributes.get("slot") {
+            marks.push(format!("slot {slot}"));
+        }
+        marks.push(gpu.name.clone());
+        marks
+    }
+
     /// The reason for a skip, if this tool is missing.
     pub fn lacks_tool(&self, tool: &str) -> Option<String> {
         if self.tools.contains_key(tool) {

@@ -78,3 +78,91 @@ fn without_pytorch_a_model_is_skipped() {
             .contains("SKIPPED a_models/pytorch-lstm: Python has no torch")
     );
 }
+
+/// Runs a config with PyTorch and ONNX Runtime on the path, and these variables.
+fn run_with_python(dir: &WorkDir, variables: &[(&str, String)]) -> Option<testkit::Outcome> {
+    let tools = testkit::gpu::tool("torch/bin")?;
+    let path = format!(
+        "{}:{}:/usr/bin:/bin",
+        dir.path("bin").display(),
+        tools.display()
+    );
+    let mut command = dir.command("run -c config.yaml --output-dir out");
+    Some(dir.finish(command.env("PATH", path).envs(variables.to_vec())))
+}
+
+#[test]
+fn products_and_onnx_models_give_superbenchs_metrics() {
+    let together =
+        "modes: [{name: torch.distributed, proc_num: 2, node_num: 1}], frameworks: [pytorch]";
+    let small = "no_gpu: yes, num_warmup: 1, num_steps: 2";
+    let model = "pytorch_models: squeezenet1_1, batch_size: 1, image_size: 32";
+    let dir = WorkDir::new(&format!(
+        "matmul: {{modes: [{{name: local, proc_num: 2}}], parameters: {{{small}, m: 9, n: 8, k: 7}}}}
+         sharding-matmul: {{{together}, parameters: {{{small}, m: 9, n: 7, k: 7}}}}
+         computation-communication-overlap: {{{together}, parameters: {{{small}, m: 4, n: 4, k: 4, p: 8, q: 8, ratio: 2}}}}
+         ort-inference: {{parameters: {{{small}, {model}, precision: float32}}}}
+         ort-inference:int8: {{parameters: {{{small}, {model}, precision: int8}}}}"
+    ));
+    let Some(outcome) = run_with_python(&dir, &[]) else {
+        return;
+    };
+    outcome.printed(0);
+    let line = &dir.summary()[0];
+    for name in [
+        "matmul/nosharding_time",
+        "sharding-matmul/allreduce_time",
+        "sharding-matmul/allgather_time",
+        "computation-communication-overlap/mul_time:0",
+        "computation-communication-overlap/matmul_time:1",
+        "ort-inference/fp32_squeezenet1_1_time",
+        "ort-inference:int8/int8_squeezenet1_1_time_99.9",
+    ] {
+        let milliseconds = line.get(name).and_then(|value| value.as_f64());
+        assert!(milliseconds > Some(0.0), "{name}: {line:?}");
+    }
+    let node = line["node"].as_str().unwrap();
+    let own_time = |rank| {
+        let file = format!("out/nodes/{node}/matmul/run0-rank{rank}.json");
+        record::read(&dir.path(&file)).unwrap().results[0].value
+    };
+    assert_eq!(line["matmul/nosharding_time"], own_time(0).max(own_time(1)));
+}
+
+#[test]
+fn trtexec_gets_a_real_onnx_file_and_its_summary_becomes_figures() {
+    let Some(stand_in) = testkit::gpu::stand_in("cuda") else {
+        return;
+    };
+    let dir = WorkDir::new(
+        "tensorrt-inference: {parameters: {pytorch_models: squeezenet1_1, batch_size: 1, image_size: 32}}",
+    );
+    dir.write(
+        "bin/trtexec",
+        "#!/bin/sh
+         python3 -c 'import onnx, sys; onnx.checker.check_model(sys.argv[1])' \"${1#--onnx=}\" || exit 1
+         echo '[I] H2D Latency: min = 9 ms, mean = 9 ms, percentile(99%) = 9 ms'
+         echo '[I] Latency: min = 1 ms, mean = 2.5 ms, median = 2 ms, percentile(99%) = 3 ms'
+         echo '[I] GPU Compute Time: min = 1 ms, mean = 1.5 ms, percentile(99%) = 1.75 ms'",
+    );
+    let Some(outcome) = run_with_python(&dir, &stand_in) else {
+        return;
+    };
+    outcome.printed(0);
+    let line = &dir.summary()[0];
+    assert_eq!(line["tensorrt-inference/squeezenet1_1_host_time_mean"], 2.5);
+    assert_eq!(line["tensorrt-inference/squeezenet1_1_gpu_time_99"], 1.75);
+}
+
+#[test]
+fn fp8_works_with_the_old_and_the_new_names_of_transformer_engine() {
+    let Some(python) = testkit::gpu::tool("torch/bin/python3") else {
+        return;
+    };
+    let worker = testkit::in_repository("crates/benchmarks/node/src/models");
+    let mut command = Command::new(python);
+    command.arg(testkit::in_repository("tests/fp8_names.py"));
+    WorkDir::new("")
+        .finish(command.env("PYTHONPATH", worker))
+        .printed(0);
+}

@@ -17,6 +17,11 @@ superbench:
       parameters: {run_count: 3, time: 100, tensor_core: true}
     gpu-copy-bw:
       parameters: {run_count: 3, mem_type: [htod, dtoh, dtod], copy_type: [dma]}
+    gpu-stream:
+      parameters: {run_count: 3}
+    nccl-bw:
+      modes: [{name: mpi, node_num: 1, proc_num: gpus, min_proc_num: 2}]
+      parameters: {run_count: 3, minbytes: 1M, maxbytes: 1G, stepfactor: 32}
     ib-loopback:
       parameters: {run_count: 3, msg_size: 8388608, every_adapter: true}
     pingpong:
@@ -46,6 +51,9 @@ superbench:
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {run_count: 3, num_iterations: 10}
+    sparkler:gpus:
+      modes: [{name: mpi, node_num: 1, proc_num: gpus, min_proc_num: 2}]
+      parameters: {run_count: 3, num_vector: 32000, num_iterations: 10}
     hpl:
       <<: *every_core
       parameters: {run_count: 3, time: 1200}

@@ -12,6 +12,10 @@ superbench:
       parameters: {duration: 1}
     gpu-burn:
       parameters: {time: 5, tensor_core: true}
+    gpu-stream:
+      parameters: {size: 1073741824, num_warm_up: 2, num_loops: 10}
+    gpu-copy-bw:
+      parameters: {mem_type: [htod, dtoh, dtod], copy_type: [dma], num_warm_up: 1, num_loops: 5}
     pingpong:
       <<: *two_ranks
       parameters: {time: 0.5}
@@ -39,6 +43,9 @@ superbench:
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {num_vector: 1000, num_iterations: 4}
+    sparkler:gpus:
+      modes: [{name: mpi, node_num: 1, proc_num: gpus, min_proc_num: 2}]
+      parameters: {num_vector: 8000, num_iterations: 4}
     linkscan: {}
     linkscan:window:
       parameters: {window: auto}

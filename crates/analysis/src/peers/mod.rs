@@ -1,5 +1,5 @@
 //! Diagnosis with no rules and no baseline: each node, GPU and link against its peers.
-//! `docs/analysis.md` gives the method.
+//! `docs/results/diagnosis.md` gives the method.
 
 mod coverage;
 mod division;

@@ -71,6 +71,9 @@ impl Verdict {
         }
         self.suspects
             .sort_by_cached_key(|suspect| (suspect.part.name(), suspect.kind().to_owned()));
+        for suspect in &mut self.suspects {
+            add_marks(suspect, results);
+        }
         for suspect in &self.suspects {
             // A comparison can blame a host that was only tried from the fleet, such as a gateway.
             if let Some(node) = suspect.node_to_exclude()
@@ -190,5 +193,18 @@ impl fmt::Display for Verdict {
             writeln!(out, "{}", self.conclusion())?;
         }
         Ok(())
+    }
+}
+
+/// Adds to a GPU's evidence the serial, the slot and the address that it does not yet have.
+fn add_marks(suspect: &mut Suspect, results: &Results) {
+    if let record::Part::Gpu { host, index } = &suspect.part
+        && let Some(info) = results.infos.get(host)
+    {
+        let mut marks = info.marks_of_gpu(*index);
+        marks.retain(|mark| !suspect.evidence.contains(mark));
+        if !marks.is_empty() {
+            suspect.evidence += &format!(" [{}]", marks.join(", "));
+        }
     }
 }

@@ -34,9 +34,7 @@ programs! {
 
 /// The other benchmarks of any release of SuperBench. `ort-models` is in its configs, though not in
 /// its code.
-const FOREIGN: [&str; 20] = [
-    "computation-communication-overlap",
-    "cublas-function",
+const FOREIGN: [&str; 12] = [
     "cudnn-function",
     "directx-gpu-copy-bw",
     "directx-gpu-core-flops",
@@ -44,17 +42,11 @@ const FOREIGN: [&str; 20] = [
     "directx-gpu-mem-bw",
     "fambench",
     "gpu-sm-copy-bw",
-    "gpu-stream",
-    "matmul",
     "megatron-deepseek-v2",
     "megatron-deepseek-v2-lite",
     "megatron-gpt",
-    "nvbandwidth",
     "onnxruntime-ort-models",
-    "ort-inference",
     "ort-models",
-    "sharding-matmul",
-    "tensorrt-inference",
 ];
 
 /// A name that a config may use.

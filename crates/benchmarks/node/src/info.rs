@@ -13,13 +13,15 @@ use std::time::Duration;
 use sysinfo::System;
 
 /// The programs that benchmarks and modes start.
-const TOOLS: [&str; 6] = [
+const TOOLS: [&str; 8] = [
     "fio",
     "ib_write_bw",
     "numactl",
+    "nvbandwidth",
     "python3",
     "srun",
     "torchrun",
+    "trtexec",
 ];
 
 // These files of sysfs describe each kind of device.
@@ -63,6 +65,15 @@ fn device(name: String, folder: &Path, files: &[&str]) -> Device {
         name,
         attributes: attributes(folder, files),
     }
+}
+
+fn gpu_device(sysfs: &Sysfs, gpu: hardware::PciDevice) -> Device {
+    let slot = sysfs.slot_of(&gpu);
+    let mut device = device(gpu.bus_id, &gpu.path, GPU_FILES);
+    if let Some(slot) = slot {
+        device.attributes.insert("slot".to_owned(), slot);
+    }
+    device
 }
 
 /// The entries of a folder that have hardware behind them.
@@ -232,7 +243,7 @@ pub(crate) fn hardware_only() -> NodeInfo {
         gpus: sysfs
             .gpus()
             .into_iter()
-            .map(|gpu| device(gpu.bus_id, &gpu.path, GPU_FILES))
+            .map(|gpu| gpu_device(&sysfs, gpu))
             .collect(),
         rdma_adapters: rdma_adapters(&sysfs),
         network_adapters: sysfs.network_adapters(),

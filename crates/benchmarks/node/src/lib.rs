@@ -38,7 +38,10 @@ pub const BENCHMARKS: &[Benchmark] = &[
     gpus::GEMM_FLOPS,
     gpus::CUBLASLT_GEMM,
     gpus::HIPBLASLT_GEMM,
+    gpus::CUBLAS_FUNCTION,
     gpus::MEM_BW,
+    gpus::GPU_STREAM,
+    gpus::NVBANDWIDTH,
     gpus::GPU_COPY_BW,
     gpus::NCCL_BW,
     gpus::NCCL_BW.named("rccl-bw"),
@@ -47,6 +50,11 @@ pub const BENCHMARKS: &[Benchmark] = &[
     gpus::DIST_INFERENCE,
     gpus::GPU_BURN,
     models::MODEL_BENCHMARKS,
+    models::MATMUL,
+    models::SHARDING_MATMUL,
+    models::OVERLAP,
+    models::ORT_INFERENCE,
+    models::TENSORRT_INFERENCE,
 ];
 
 /// The percentiles that SuperBench reports.

@@ -75,6 +75,12 @@ impl Run<'_> {
         self.record.warnings.push(warning.into());
     }
 
+    /// Records that the figures have SuperBench's names, and must not be held against its own.
+    pub fn differs_from_superbench(&mut self, how: &str) {
+        self.record.set_detail("comparable_with_superbench", false);
+        self.warn(format!("not comparable with SuperBench's figures: {how}"));
+    }
+
     /// Prints and records that a case cannot run here.
     pub fn skip(&mut self, case: &str, reason: &str) {
         self.print(format_args!("# {case}: skipped: {reason}"));

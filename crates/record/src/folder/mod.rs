@@ -1,4 +1,4 @@
-//! A run's output folder. `docs/results.md` describes its files.
+//! A run's output folder. `docs/results/folder.md` describes its files.
 //!
 //! A job counts as done when its line is in the journal, which is written after its logs and
 //! records. The summary is made from those lines, and replaced whole.

@@ -133,6 +133,11 @@ impl<'a> Name<'a> {
         self.benchmark == MONITOR
     }
 
+    /// Whether SuperBench keeps only the greatest of the values that a node's processes give it.
+    pub fn keeps_greatest(&self) -> bool {
+        self.metric == "nosharding_time"
+    }
+
     /// The name that all the pairs of a pattern share.
     pub fn without_pair(&self) -> String {
         Self {

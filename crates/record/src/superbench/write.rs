@@ -20,7 +20,7 @@ struct Number {
 #[derive(Default)]
 struct Line {
     numbers: Vec<Number>,
-    /// The places of the return codes and the monitor's readings, of which only the worst is kept.
+    /// The places of the numbers, such as return codes, of which only the worst is kept.
     worst_kept: HashMap<String, usize>,
 }
 
@@ -33,7 +33,7 @@ pub struct SummaryWriter {
 impl Line {
     fn add(&mut self, metric: Metric) {
         let name = Name::parse(&metric.name);
-        if name.is_return_code() || name.is_monitor() {
+        if name.is_return_code() || name.is_monitor() || name.keeps_greatest() {
             if let Some(&place) = self.worst_kept.get(&metric.name) {
                 let kept = &mut self.numbers[place].value;
                 *kept = name.worse(*kept, metric.value);

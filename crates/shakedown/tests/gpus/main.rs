@@ -1,5 +1,9 @@
 //! The GPU benchmarks, against the stand-in and the vendors' real compilers.
 
+mod first_contact;
+mod node;
+mod superbench;
+
 use gpu::Vendor;
 use record::Fields;
 use testkit::Outcome;
@@ -74,6 +78,12 @@ fn every_precision_gives_its_rate_under_superbenchs_name() {
             assert_figure(line, benchmark, &name, teraflops);
         }
         assert!(!line.keys().any(|key| key.contains("fp4")));
+        let node = line["node"].as_str().unwrap();
+        for name in ["gemm-flops", benchmark] {
+            let file = dir.path(&format!("out/nodes/{node}/{name}/run0-rank0.json"));
+            let record = record::read(&file).unwrap();
+            assert_eq!(record.details["comparable_with_superbench"], false);
+        }
 
         assert_figure(line, "kernel-launch", "event_time", 1.0);
         assert!(line.contains_key("kernel-launch/wall_time"));
@@ -354,6 +364,32 @@ fn the_kernels_compile_for_both_vendors() {
         ] {
             let code = gpu::compile(vendor, nodebench::KERNELS_SOURCE, Some(target)).unwrap();
             assert!(code.starts_with(b"\x7fELF"), "{target}");
+            testkit::gpu::assert_no_spills(&code);
         }
+
+        // A GPU has no division, and each takes a reciprocal or a call. The check of a result is at
+        // work between a burn's products, so the loop around its loads must have neither.
+        let code = gpu::compile(Vendor::Nvidia, nodebench::KERNELS_SOURCE, Some("sm_90")).unwrap();
+        let Some(compare) = testkit::gpu::disassemble(&code).remove("compare") else {
+            return;
+        };
+        let mut loops = Vec::new();
+        for (end, text) in &compare {
+            if text.contains("BRA")
+                && let Some((_, target)) = text.split_once("0x")
+                && let Ok(start) = u64::from_str_radix(target, 16)
+            {
+                let body = compare.iter().filter(|(at, _)| (start..=*end).contains(at));
+                loops.push(
+                    body.map(|(_, text)| text.as_str())
+                        .collect::<Vec<_>>()
+                        .join("\n"),
+                );
+            }
+        }
+        loops.retain(|body| body.contains("LDG"));
+        let inner = loops.iter().min_by_key(|body| body.len()).unwrap();
+        println!("{} instructions for each element", inner.lines().count());
+        assert!(!inner.contains("RCP") && !inner.contains("CALL"), "{inner}");
     });
 }

@@ -158,10 +158,21 @@ fn steps_of<'a>(
         step.skip = if variant.is_implemented {
             step.too_few_nodes().or(step.misfit())
         } else {
-            Some("not implemented".to_owned())
+            Some(why_not_run(config, benchmark).to_owned())
         };
     }
     Ok(steps)
+}
+
+/// The reason to skip a benchmark that is not implemented. SuperBench's own configs have entries that
+/// it never runs, and those are no loss.
+fn why_not_run(config: &Config, benchmark: &Benchmark) -> &'static str {
+    let enables_others = config.benchmarks.iter().any(|other| other.enable.is_some());
+    if benchmark.enable.is_none() && enables_others {
+        "it has no `enable`, so SuperBench skips it too"
+    } else {
+        "not implemented"
+    }
 }
 
 fn style(known: Known, mode: &Mode) -> Style {

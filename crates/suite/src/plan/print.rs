@@ -25,7 +25,8 @@ impl Step<'_> {
         programs: &Path,
     ) -> io::Result<()> {
         writeln!(out, "{}", self.name)?;
-        if self.benchmark.enable.is_none() && !self.config.is_built_in {
+        let can_run = self.benchmark.known.declaration.is_some();
+        if self.benchmark.enable.is_none() && can_run && !self.config.is_built_in {
             writeln!(
                 out,
                 "  # enabled, as the schema says of a benchmark without `enable`; \

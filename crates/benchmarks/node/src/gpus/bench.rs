@@ -17,10 +17,10 @@ const NOTHING_WRONG: [u64; 2] = [0, u64::MAX];
 pub struct Bench {
     pub gpu: Gpu,
     pub stopwatch: Stopwatch,
-    module: Module,
+    pub(super) module: Module,
     empty: Kernel,
     tile: Kernel,
-    copy: Kernel,
+    pub(super) copy: Kernel,
     compare: Kernel,
     /// The count of wrong elements since the last verdict, and the first one's place.
     wrong: RefCell<Memory>,
@@ -56,43 +56,6 @@ impl Extent {
     }
 }
 
-/// The part of a GPU that makes a copy.
-#[derive(Clone, Copy, serde::Deserialize)]
-pub enum Engine {
-    /// Our own kernel copies, on the GPU's processors.
-    #[serde(rename = "sm")]
-    Kernel,
-    /// The copy engines do it. They take whole allocations only.
-    #[serde(rename = "dma")]
-    Dma,
-}
-
-impl Engine {
-    /// SuperBench's word for it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Kernel => "sm",
-            Self::Dma => "dma",
-        }
-    }
-}
-
-/// One end of a copy.
-pub struct Address<'a> {
-    pub memory: &'a Memory,
-    /// The bytes from the start of the memory, which are a multiple of 16.
-    pub offset: usize,
-}
-
-/// A copy that a GPU makes.
-pub struct Transfer<'a> {
-    pub worker: &'a Bench,
-    pub engine: Engine,
-    pub from: Address<'a>,
-    pub to: Address<'a>,
-    pub bytes: usize,
-}
-
 impl Bench {
     pub fn new(gpu: Gpu) -> Result<Self> {
         Self::with_module(gpu.compile(SOURCE)?, gpu, 1)
@@ -125,6 +88,15 @@ impl Bench {
             gpu,
             module,
         })
+    }
+
+    /// Its number among all the node's GPUs, by which it is blamed. That differs from the process's
+    /// own number for it where some are hidden, or in another order.
+    pub fn number(&self) -> usize {
+        let all = hardware::Sysfs::here().gpus();
+        let bus_id = &self.gpu.properties().bus_id;
+        let number = all.iter().position(|gpu| gpu.bus_id == *bus_id);
+        number.unwrap_or(self.gpu.index())
     }
 
     pub fn launch_empty(&self) -> Result<()> {
@@ -233,16 +205,6 @@ impl Bench {
     }
 }
 
-/// Lets a GPU run a kernel for each of its peers at once. HIP's streams otherwise share four
-/// queues, and take turns. It must come before the first use of a GPU.
-pub fn allow_a_stream_for_each_peer() {
-    const QUEUES: &str = "GPU_MAX_HW_QUEUES";
-    if std::env::var_os(QUEUES).is_none() {
-        // SAFETY: a benchmark has a process of its own, which has one thread until it opens a GPU.
-        unsafe { std::env::set_var(QUEUES, "12") };
-    }
-}
-
 /// Each device's seconds for what `work` queues on it. All of that is done on return, even after a
 /// failure.
 pub fn time_all(benches: &[&Bench], work: impl FnOnce() -> Result<()>) -> Result<Vec<f64>> {
@@ -270,45 +232,6 @@ fn queue_between_stopwatches(benches: &[&Bench], work: impl FnOnce() -> Result<(
         bench.stopwatch.stop()?;
     }
     Ok(())
-}
-
-impl Transfer<'_> {
-    /// # Safety
-    /// Both allocations must stay live, and the target be left alone, until the worker has
-    /// finished.
-    unsafe fn queue(&self) -> Result<()> {
-        for end in [&self.from, &self.to] {
-            assert!(end.offset.is_multiple_of(16) && end.offset + self.bytes <= end.memory.bytes());
-        }
-        // SAFETY: both ranges lie in their allocations, which the caller keeps live.
-        unsafe {
-            match self.engine {
-                Engine::Kernel => self.worker.copy.launch([
-                    Argument::at(self.to.memory, self.to.offset),
-                    Argument::at(self.from.memory, self.from.offset),
-                    self.bytes.into(),
-                ]),
-                Engine::Dma => self.worker.gpu.copy(self.to.memory, self.from.memory),
-            }
-        }
-    }
-}
-
-/// The slowest worker's seconds for so many turns of these copies, all at once. A kernel's ends
-/// must be in its reach.
-pub fn time_transfers(transfers: &[Transfer], turns: usize) -> Result<f64> {
-    let mut workers: Vec<&Bench> = transfers.iter().map(|transfer| transfer.worker).collect();
-    workers.dedup_by(|a, b| std::ptr::eq(*a, *b));
-    let seconds = time_all(&workers, || {
-        for _ in 0..turns {
-            for transfer in transfers {
-                // SAFETY: the allocations are borrowed until `time_all` has waited for the workers.
-                unsafe { transfer.queue()? };
-            }
-        }
-        Ok(())
-    })?;
-    Ok(seconds.into_iter().fold(0.0, f64::max))
 }
 
 /// Work that is queued again and again, by its own calls or as a graph of them.

@@ -4,12 +4,12 @@ use super::bench::{Bench, Expected, POISON};
 use super::precisions::{FP16_WITH_FP32_RESULT, FP32, FP64};
 use super::product::{Product, Recipe};
 use crate::{Benchmark, Run};
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use declare::parameter::{Kind, positive, switch};
 use declare::{Declaration, Figure, Form, Needs, Node, Parameter, Settings};
-use gpu::{Memory, Shape, Units};
+use gpu::{Memory, Shape, Stopwatch, Units};
 use itertools::Itertools;
-use record::Subject;
+use record::{Part, Subject, Suspect};
 use std::time::Instant;
 
 /// Results take turns over this share of a GPU's free memory, so that the memory is tried too.
@@ -104,7 +104,9 @@ struct Burner<'a> {
     expected: Expected,
     product: Product<'a>,
     results: Vec<Memory>,
-    /// The device's time for all the turns so far.
+    /// One for each product of a turn, so that the checks between them are not timed.
+    stopwatches: Vec<Stopwatch>,
+    /// The device's time for all the products so far.
     busy_seconds: f64,
     /// Its first wrong result.
     fault: Option<String>,
@@ -124,8 +126,10 @@ impl<'a> Burner<'a> {
         product.queue(&mut results[0])?;
         product.check(&results[0], &expected)?;
         bench.gpu.synchronize()?;
+        let stopwatches: gpu::Result<_> = (0..TURN).map(|_| bench.gpu.stopwatch()).collect();
         Ok(Self {
             bench,
+            stopwatches: stopwatches?,
             expected,
             product,
             results,
@@ -136,20 +140,22 @@ impl<'a> Burner<'a> {
 
     /// Queues a turn's products and their checks, after `done` products.
     fn queue_turn(&mut self, done: usize) -> Result<()> {
-        self.bench.stopwatch.start()?;
-        for number in done..done + TURN {
+        for (number, stopwatch) in (done..).zip(&self.stopwatches) {
             let place = number % self.results.len();
             let result = &mut self.results[place];
             result.fill(POISON)?;
+            stopwatch.start()?;
             self.product.queue(result)?;
+            stopwatch.stop()?;
             self.product.check(result, &self.expected)?;
         }
-        self.bench.stopwatch.stop()?;
         Ok(())
     }
 
     fn wait_for_turn(&mut self) -> Result<()> {
-        self.busy_seconds += self.bench.stopwatch.seconds()?;
+        for stopwatch in &self.stopwatches {
+            self.busy_seconds += stopwatch.reading()?;
+        }
         let verdict = self.bench.verdict()?;
         if self.fault.is_none() {
             self.fault = verdict;
@@ -180,15 +186,31 @@ fn soak(run: &mut Run) -> Result<Vec<Option<String>>> {
         done += TURN;
     }
 
+    let mut suspects = Vec::new();
     for (index, burner) in burners.iter().enumerate() {
-        let rate = recipe.operations() * done as f64 / burner.busy_seconds / 1e9;
+        let seconds = burner.busy_seconds;
+        ensure!(
+            seconds > 0.0,
+            "the GPU's clock shows no time: give a larger size"
+        );
+        let rate = recipe.operations() * done as f64 / seconds / 1e9;
         let figure = run.figure(&format!("gpu_{index}_flops"), rate, RATE);
-        // With one GPU, a prefix may have hidden the others, and its number here would mislead.
+        // With one GPU, a prefix may have hidden the others, and the process then stands for it.
         if benches.len() > 1 {
             figure
-                .set_subject(Subject::Gpu(index))
+                .set_subject(Subject::Gpu(burner.bench.number()))
                 .set_family("gpu_flops");
         }
+        if let Some(fault) = &burner.fault {
+            let gpu = Part::Gpu {
+                host: run.record.job.hosts[0].clone(),
+                index: burner.bench.number(),
+            };
+            suspects.push(Suspect::new(gpu, fault.clone()));
+        }
+    }
+    if !suspects.is_empty() {
+        run.name_suspects(&suspects);
     }
     Ok(burners.into_iter().map(|burner| burner.fault).collect())
 }

@@ -2,7 +2,7 @@
 
 use super::bench::{Bench, Extent, POISON, Repeated, time_all};
 use super::number::{digits, encode};
-use super::team::Team;
+use super::team::{self, Team};
 use crate::{Benchmark, Run};
 use anyhow::{Context, Result, bail, ensure};
 use declare::figure::BANDWIDTH;
@@ -88,6 +88,7 @@ const PARAMETERS: &[Parameter] = &[
         "the elements' type",
     ),
     count("check", "0", "results are always checked"),
+    team::DEADLINE,
 ];
 
 fn operation_named(name: &str) -> Result<Operation> {

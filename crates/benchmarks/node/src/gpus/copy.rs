@@ -1,13 +1,41 @@
 //! Times copies among GPUs and the host, and checks what arrived. mem-bw and gpu-copy-bw share it.
 
-use super::bench::{Address, Bench, Engine, Extent, POISON, Transfer, time_transfers};
+use super::bench::{Bench, Extent, POISON};
+use super::transfer::{Address, Engine, Transfer, time_transfers, time_transfers_together};
 use anyhow::{Result, ensure};
-use gpu::{Element, Memory};
+use gpu::{Element, Memory, Vendor};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use std::ops::Range;
 
 /// The data repeats after this many bytes. It is a prime, so that bytes in the wrong place show.
 const PERIOD: usize = 4093;
+/// A copy that is this many times a cache gains little from it.
+pub const CACHES_IN_A_COPY: usize = 4;
+
+/// The cache in front of a GPU's memory, where it is large enough to hold a benchmark's usual
+/// buffers. AMD's have one of 256 MiB from the MI300 on. Else it is 0.
+pub fn large_cache_bytes(bench: &Bench) -> usize {
+    let [major, minor] = bench.gpu.properties().capability;
+    if bench.gpu.vendor() == Vendor::Amd && major == 9 && minor >= 4 {
+        256 << 20
+    } else {
+        0
+    }
+}
+
+/// The warning for a copy within this GPU that partly stays in that cache.
+pub fn cache_warning(bench: &Bench, bytes: usize) -> Option<String> {
+    let cache_bytes = large_cache_bytes(bench);
+    if bytes >= CACHES_IN_A_COPY * cache_bytes {
+        return None;
+    }
+    Some(format!(
+        "a copy of {bytes} bytes within this GPU partly stays in its cache of {} MiB, and reads \
+         above its memory's rate; give a size of {}",
+        cache_bytes >> 20,
+        CACHES_IN_A_COPY * cache_bytes
+    ))
+}
 
 fn pattern(seed: usize) -> Vec<u8> {
     let mut bytes = vec![0; PERIOD];
@@ -177,13 +205,8 @@ impl Plan {
     }
 
     /// The GB/s of the busiest GPU, when the first GPU of each pair writes a share of the size to
-    /// the second. `streams[from][to]` makes that copy.
-    pub fn rate_of_shares(
-        self,
-        benches: &[Bench],
-        streams: &[Vec<Bench>],
-        pairs: &[(usize, usize)],
-    ) -> Result<f64> {
+    /// the second. The pairs are in order of the first.
+    pub fn rate_of_shares(self, benches: &[Bench], pairs: &[(usize, usize)]) -> Result<f64> {
         let count = benches.len();
         let share_bytes = self.bytes / count / 16 * 16;
         ensure!(
@@ -207,14 +230,14 @@ impl Plan {
             let mut transfers = Vec::new();
             for &(from, to) in pairs {
                 transfers.push(Transfer {
-                    worker: &streams[from][to],
+                    worker: &benches[from],
                     engine: Engine::Kernel,
                     from: sources[from].at(share_of(to).start),
                     to: targets[to].at(share_of(from).start),
                     bytes: share_bytes,
                 });
             }
-            Ok(time_transfers(&transfers, turns)?)
+            Ok(time_transfers_together(&transfers, turns)?)
         })?;
         for &(from, to) in pairs {
             targets[to].verify(share_of(from), seed(from, to))?;

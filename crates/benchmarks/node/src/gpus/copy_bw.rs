@@ -1,7 +1,8 @@
 //! gpu-copy-bw: copies between all GPUs and NUMA nodes.
 
-use super::bench::{self, Bench, Engine};
-use super::copy::{MemoryKind, Place, Plan, Route};
+use super::bench::Bench;
+use super::copy::{self, MemoryKind, Place, Plan, Route};
+use super::transfer::Engine;
 use super::unavailable;
 use crate::{Benchmark, Run};
 use anyhow::Result;
@@ -10,6 +11,7 @@ use declare::parameter::{choice, count, positive, switch};
 use declare::{Declaration, Form, Needs, Node, Parameter};
 use gpu::Gpus;
 use itertools::iproduct;
+use record::Subject;
 use serde::Deserialize;
 use std::ops::Range;
 
@@ -99,9 +101,7 @@ struct Case<'a> {
 /// gpu-copy-bw's GPUs and settings.
 struct Copies<'a> {
     benches: &'a [Bench],
-    /// Each GPU has a stream for each GPU, so that its copies to them can overlap.
-    peer_streams: Vec<Vec<Bench>>,
-    /// Each GPU also has two streams for copying both ways, whose kernels leave room for each
+    /// Each GPU has two streams for copying both ways, whose kernels leave room for each
     /// other.
     two_way_streams: Vec<Vec<Bench>>,
     plan: Plan,
@@ -109,16 +109,13 @@ struct Copies<'a> {
 }
 
 fn run(run: &mut Run) -> Result<()> {
-    bench::allow_a_stream_for_each_peer();
     let settings = run.settings;
     let benches = run.open_all_gpus()?;
     let gpus = Gpus::find()?;
     let count = benches.len();
-    let peers = (count - 1).max(1);
     let copies = Copies {
         benches: &benches,
-        peer_streams: more_streams(&gpus, &benches, count, peers)?,
-        two_way_streams: more_streams(&gpus, &benches, 2, 2)?,
+        two_way_streams: two_more_streams(&gpus, &benches)?,
         plan: Plan {
             bytes: settings.get("size"),
             warmup: settings.get("num_warm_up"),
@@ -136,6 +133,9 @@ fn run(run: &mut Run) -> Result<()> {
                 }
             }
             Traffic::GpuToGpu => {
+                if let Some(warning) = copy::cache_warning(&benches[0], copies.plan.bytes) {
+                    run.warn(warning);
+                }
                 for &engine in &engines {
                     copies.between_gpus(run, engine)?;
                 }
@@ -158,18 +158,13 @@ fn run(run: &mut Run) -> Result<()> {
     Ok(())
 }
 
-/// Opens `count` more streams on each GPU, of which `busy` will copy at once.
-fn more_streams(
-    gpus: &Gpus,
-    benches: &[Bench],
-    count: usize,
-    busy: usize,
-) -> Result<Vec<Vec<Bench>>> {
+/// Opens two more streams on each GPU, which will copy at once.
+fn two_more_streams(gpus: &Gpus, benches: &[Bench]) -> Result<Vec<Vec<Bench>>> {
     let mut streams_of_gpu = Vec::new();
     for bench in benches {
         let mut streams = Vec::new();
-        for _ in 0..count {
-            streams.push(bench.another_stream(gpus.open(bench.gpu.index())?, busy)?);
+        for _ in 0..2 {
+            streams.push(bench.another_stream(gpus.open(bench.gpu.index())?, 2)?);
         }
         streams_of_gpu.push(streams);
     }
@@ -228,14 +223,23 @@ impl Copies<'_> {
         vec![Route { worker, from, to }, opposite]
     }
 
-    fn measure(&self, run: &mut Run, case: Case) -> Result<()> {
+    /// Records a case's rate, and returns it unless the case was skipped.
+    fn measure(&self, run: &mut Run, case: Case) -> Result<Option<f64>> {
+        let mut measured = None;
         run.unless_unavailable(&case.name, |run| {
-            self.require_reach(case.from.gpu_index(), case.to.gpu_index())?;
-            self.require_reach(case.to.gpu_index(), case.from.gpu_index())?;
+            let from = case.from.gpu_index();
+            let to = case.to.gpu_index();
+            self.require_reach(from, to)?;
+            self.require_reach(to, from)?;
             let rate = self.plan.rate_of_copies(case.engine, &self.routes(&case))?;
-            run.figure(&case.name, rate, BANDWIDTH);
+            let figure = run.figure(&case.name, rate, BANDWIDTH);
+            if from == to && self.benches.len() > 1 {
+                figure.set_subject(Subject::Gpu(self.benches[from].number()));
+            }
+            measured = Some(rate);
             Ok(())
-        })
+        })?;
+        Ok(measured)
     }
 
     /// Measures between each NUMA node and each GPU.
@@ -272,6 +276,8 @@ impl Copies<'_> {
     fn between_gpus(&self, run: &mut Run, engine: Engine) -> Result<()> {
         let word = self.to_or_and();
         let all = 0..self.benches.len();
+        let mut best_sent = vec![0.0; all.len()];
+        let mut best_received = vec![0.0; all.len()];
         for (from, to) in iproduct!(all.clone(), all) {
             if self.both_ways && from > to {
                 continue;
@@ -287,11 +293,36 @@ impl Copies<'_> {
             if from == to {
                 self.measure(run, case("", from, from))?;
             } else {
-                self.measure(run, case("_write", from, to))?;
+                let written = self.measure(run, case("_write", from, to))?;
                 self.measure(run, case("_read", to, from))?;
+                if let Some(rate) = written {
+                    best_sent[from] = rate.max(best_sent[from]);
+                    best_received[to] = rate.max(best_received[to]);
+                }
             }
         }
+        if !self.both_ways {
+            self.publish_best(run, "to_best_peer", engine, &best_sent);
+            self.publish_best(run, "from_best_peer", engine, &best_received);
+        }
         Ok(())
+    }
+
+    /// Records each GPU's best rate with any peer. A GPU with a bad link is slow with all of them,
+    /// while a healthy one is fast with some, so these figures tell which end is at fault.
+    fn publish_best(&self, run: &mut Run, way: &str, engine: Engine, rates: &[f64]) {
+        // Of two GPUs, each has only the other.
+        if rates.len() < 3 {
+            return;
+        }
+        let ending = format!("{way}_by_{}_bw", engine.name());
+        for (index, (bench, &rate)) in self.benches.iter().zip(rates).enumerate() {
+            if rate > 0.0 {
+                run.figure(&format!("gpu{index}_{ending}"), rate, BANDWIDTH)
+                    .set_subject(Subject::Gpu(bench.number()))
+                    .set_family(&format!("gpu_{ending}"));
+            }
+        }
     }
 
     /// Measures while each of the senders writes to each of the receivers.
@@ -313,9 +344,7 @@ impl Copies<'_> {
             for &(from, to) in &pairs {
                 self.require_reach(from, to)?;
             }
-            let rate = self
-                .plan
-                .rate_of_shares(self.benches, &self.peer_streams, &pairs)?;
+            let rate = self.plan.rate_of_shares(self.benches, &pairs)?;
             run.figure(&name, rate, BANDWIDTH);
             Ok(())
         })

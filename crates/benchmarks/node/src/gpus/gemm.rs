@@ -4,7 +4,7 @@ use super::bench::Bench;
 use super::product::{Product, Recipe, Repeats};
 use super::{precisions, shapes, unavailable};
 use crate::{Benchmark, Run};
-use anyhow::Result;
+use anyhow::{Result, bail};
 use declare::parameter::{Kind, choice, count, positive, switch, text};
 use declare::{Declaration, Figure, Form, Needs, Node, Parameter};
 use gpu::{Element, Gpu, Precision, Shape, Units, Vendor};
@@ -20,6 +20,9 @@ const BRIEF_TUNING: Repeats = Repeats {
     warmup: 1,
     steps: 2,
 };
+
+/// The value of `in_types` whose inputs are fp4. Its sums and result are those of fp16.
+const FP4: &str = "fp4e2m1";
 
 /// One of the values of gemm-flops's `precision`.
 struct Arithmetic {
@@ -255,6 +258,10 @@ impl Plan {
 fn run_precisions(run: &mut Run) -> Result<()> {
     let settings = run.settings;
     let bench = run.open_gpu()?;
+    run.differs_from_superbench(bench.gpu.vendor().pick(
+        "it times CUTLASS's kernels, and this cuBLASLt's",
+        "it times rocBLAS on ABᵀ, and this hipBLASLt on AᵀB",
+    ));
     let known = bench.gpu.vendor().pick(NVIDIA, AMD);
     let mut wanted: Vec<String> = settings.get("precision");
     if wanted.is_empty() {
@@ -307,13 +314,13 @@ fn precision_named(name: &str, gpu: &Gpu) -> Result<Precision> {
     match name {
         "fp64" => Ok(precisions::FP64),
         "fp32" => Ok(gpu.vendor().pick(precisions::TF32, precisions::FP32)),
-        "fp16" => Ok(precisions::FP16),
+        "fp16" | FP4 => Ok(precisions::FP16),
         "bf16" => Ok(precisions::BF16),
         "int8" => Ok(precisions::INT8),
         "fp8" => fp8_of_amd(gpu),
         "fp8e4m3" => Ok(precisions::FP8_E4M3),
         "fp8e5m2" => Ok(precisions::FP8_E5M2),
-        _ => Err(unavailable("not implemented")),
+        _ => bail!("{name} is no type"),
     }
 }
 
@@ -338,6 +345,11 @@ fn run_shapes(run: &mut Run, vendor: Vendor) -> Result<()> {
         let reason = vendor.pick("needs an NVIDIA GPU", "needs an AMD GPU");
         return Err(unavailable(reason));
     }
+    run.differs_from_superbench(vendor.pick(
+        "its data is constant and draws less power than this random data, and its int8 and fp4 \
+         results are narrower",
+        "it multiplies AB on small integers, and this AᵀB on random fractions",
+    ));
     let types: Vec<String> = settings.get("in_types");
     let batches = shapes::range(&settings.get::<String>("batch"));
     let shapes = shapes::expand(&settings.get::<Vec<String>>("shapes"))?;
@@ -362,6 +374,7 @@ fn run_shapes(run: &mut Run, vendor: Vendor) -> Result<()> {
             let precision = precision_named(name, &bench.gpu)?;
             let recipe = Recipe {
                 batch: batch.max(1),
+                is_fp4: name == FP4,
                 ..Recipe::new(shape, precision)
             };
             let rate = plan.rate(&bench, recipe)?;

@@ -2,7 +2,7 @@
 
 use super::bench::{POISON, Repeated};
 use super::product::{Product, Recipe, Repeats};
-use super::team::Team;
+use super::team::{self, Team};
 use super::{MILLISECONDS, precisions};
 use crate::{Benchmark, PERCENTILES, Run, percentile_of, percentiles};
 use anyhow::Result;
@@ -67,6 +67,7 @@ const PARAMETERS: &[Parameter] = &[
     fixed("activation_kernel"),
     fixed("distributed_impl"),
     fixed("distributed_backend"),
+    team::DEADLINE,
 ];
 
 /// One rank's layers. Each product has inputs of its own, as in SuperBench every layer has the

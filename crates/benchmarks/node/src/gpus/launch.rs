@@ -3,7 +3,7 @@
 use super::MILLISECONDS;
 use super::bench::Bench;
 use crate::{Benchmark, Run};
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use declare::parameter::{count, positive};
 use declare::{Declaration, Form, Needs, Node, Parameter, Settings};
 use std::time::{Duration, Instant};
@@ -44,7 +44,8 @@ fn time_between_events(bench: &Bench) -> gpu::Result<f64> {
     bench.stopwatch.start()?;
     bench.launch_empty()?;
     bench.stopwatch.stop()?;
-    bench.stopwatch.seconds()
+    // A launch can fall within one tick of the clock. The mean is still right.
+    bench.stopwatch.reading()
 }
 
 /// The seconds until the host sees one launch end.
@@ -68,5 +69,9 @@ fn mean_milliseconds(
     for _ in 0..steps {
         seconds += time_launch()?;
     }
+    ensure!(
+        seconds > 0.0,
+        "the GPU's clock shows no time for any launch"
+    );
     Ok(1e3 * seconds / steps as f64)
 }

@@ -1,7 +1,7 @@
 //! mem-bw: copies to, from and within one GPU.
 
-use super::bench::Engine;
-use super::copy::{MemoryKind, Place, Plan, Route};
+use super::copy::{self, MemoryKind, Place, Plan, Route};
+use super::transfer::Engine;
 use crate::{Benchmark, Run};
 use anyhow::{Context, Result};
 use declare::figure::BANDWIDTH;
@@ -39,7 +39,11 @@ const PARAMETERS: &[Parameter] = &[
         "pinned",
         "the host's memory",
     ),
-    positive("size", "268435456", "bytes"),
+    positive(
+        "size",
+        "268435456",
+        "bytes; by default more within a GPU whose cache would hold them",
+    ),
     positive("num_loops", "40", "timed copies"),
     count("sleep", "0", "seconds after each kind of copy"),
     switch(
@@ -63,11 +67,7 @@ enum Direction {
 fn run(run: &mut Run) -> Result<()> {
     let settings = run.settings;
     let bench = run.open_gpu()?;
-    let plan = Plan {
-        bytes: settings.get("size"),
-        warmup: 2,
-        loops: settings.get("num_loops"),
-    };
+    run.differs_from_superbench("it copies 32 MB, which can stay in a GPU's cache");
     let host_memory = match settings.get::<String>("memory").as_str() {
         "pinned" => MemoryKind::Pinned,
         _ => MemoryKind::Pageable,
@@ -80,6 +80,20 @@ fn run(run: &mut Run) -> Result<()> {
             Direction::GpuToHost => ("d2h_bw", device, host),
             Direction::WithinGpu => ("d2d_bw", device, device),
         };
+        let mut plan = Plan {
+            bytes: settings.get("size"),
+            warmup: 2,
+            loops: settings.get("num_loops"),
+        };
+        if matches!(direction, Direction::WithinGpu) {
+            if settings.find("size").is_none() {
+                let cache_bytes = copy::large_cache_bytes(&bench);
+                plan.bytes = plan.bytes.max(copy::CACHES_IN_A_COPY * cache_bytes);
+            }
+            if let Some(warning) = copy::cache_warning(&bench, plan.bytes) {
+                run.warn(warning);
+            }
+        }
         let route = Route {
             worker: &bench,
             from,

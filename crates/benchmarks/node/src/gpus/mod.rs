@@ -7,25 +7,34 @@ mod burn;
 mod collective;
 mod copy;
 mod copy_bw;
+mod functions;
 mod gemm;
 mod inference;
 mod launch;
 pub mod load;
 mod mem_bw;
 mod number;
+mod nvbandwidth;
 mod precisions;
 mod product;
 mod shapes;
+#[allow(unsafe_code)]
+mod stream;
 mod team;
+#[allow(unsafe_code)]
+mod transfer;
 
 pub use bench::SOURCE;
 pub use burn::GPU_BURN;
 pub use collective::NCCL_BW;
 pub use copy_bw::GPU_COPY_BW;
+pub use functions::CUBLAS_FUNCTION;
 pub use gemm::{CUBLASLT_GEMM, GEMM_FLOPS, HIPBLASLT_GEMM};
 pub use inference::DIST_INFERENCE;
 pub use launch::KERNEL_LAUNCH;
 pub use mem_bw::MEM_BW;
+pub use nvbandwidth::NVBANDWIDTH;
+pub use stream::GPU_STREAM;
 
 use crate::Run;
 use anyhow::{Context, Result};
@@ -73,7 +82,11 @@ impl Run<'_> {
         for index in wanted {
             let gpu = gpus.open(index)?;
             let properties = gpu.properties();
-            descriptions.push(json!({"name": properties.name, "bus_id": properties.bus_id}));
+            descriptions.push(json!({
+            "name": properties.name,
+            "bus_id": properties.bus_id,
+            "capability": properties.capability,
+            }));
             benches.push(Bench::new(gpu)?);
         }
         self.record.set_detail("gpus", descriptions);

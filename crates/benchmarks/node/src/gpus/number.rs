@@ -58,6 +58,15 @@ pub fn encode(element: Element, values: impl IntoIterator<Item = f64>) -> Vec<u8
     bytes
 }
 
+/// The two fp4 (e2m1) numbers in a byte, from its low bits on.
+pub fn decode_fp4(byte: u8) -> [f64; 2] {
+    const MAGNITUDES: [f64; 8] = [0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0];
+    [byte & 0xf, byte >> 4].map(|bits| {
+        let magnitude = MAGNITUDES[usize::from(bits & 7)];
+        if bits & 8 == 0 { magnitude } else { -magnitude }
+    })
+}
+
 /// What the kernel `compare` makes of the nearest value.
 pub fn key(element: Element, value: f64) -> i64 {
     if digits(element).is_some() {

@@ -4,7 +4,7 @@
 //! entry.
 
 use super::bench::{Bench, Expected, Extent, POISON};
-use super::number::{digits, encode, rounding_error};
+use super::number::{decode_fp4, digits, encode, rounding_error};
 use gpu::{Element, Error, Gemm, Memory, Precision, Result, Shape, Units};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
@@ -23,6 +23,8 @@ pub struct Recipe {
     pub units: Units,
     /// Whether the data has so few digits that no sum is rounded.
     pub is_exact: bool,
+    /// Whether A and B are fp4, in place of the precision's input.
+    pub is_fp4: bool,
 }
 
 /// The bytes of the matrices of a whole batch.
@@ -30,6 +32,12 @@ pub struct Bytes {
     a: usize,
     b: usize,
     pub result: usize,
+}
+
+/// The runs that an input repeats.
+struct Runs {
+    values: Vec<f64>,
+    bytes: Vec<u8>,
 }
 
 /// How often a product is repeated.
@@ -82,6 +90,7 @@ impl Recipe {
             precision,
             units: Units::Any,
             is_exact: false,
+            is_fp4: false,
         }
     }
 
@@ -92,9 +101,15 @@ impl Recipe {
 
     pub fn bytes(&self) -> Result<Bytes> {
         let Shape { m, n, k } = self.shape;
+        // Two of fp4 share a byte.
+        let (run, input) = if self.is_fp4 {
+            (k.div_ceil(2), Element::U8)
+        } else {
+            (k, self.precision.input)
+        };
         Ok(Bytes {
-            a: self.matrix_bytes(m, k, self.precision.input)?,
-            b: self.matrix_bytes(n, k, self.precision.input)?,
+            a: self.matrix_bytes(m, run, input)?,
+            b: self.matrix_bytes(n, run, input)?,
             result: self.matrix_bytes(m, n, self.precision.output)?,
         })
     }
@@ -137,6 +152,19 @@ impl Recipe {
             .collect()
     }
 
+    /// So many random runs of an input, as values and as the GPU stores them.
+    fn runs(&self, element: Element, runs: usize, rng: &mut StdRng) -> Runs {
+        let count = runs * self.shape.k;
+        if self.is_fp4 {
+            let bytes: Vec<u8> = (0..count.div_ceil(2)).map(|_| rng.random()).collect();
+            let values = bytes.iter().flat_map(|&byte| decode_fp4(byte)).collect();
+            return Runs { values, bytes };
+        }
+        let values = self.values(element, count, rng);
+        let bytes = encode(element, values.iter().copied());
+        Runs { values, bytes }
+    }
+
     /// How far rounding may move an entry, as a share of its [`Entry::norm`].
     fn slack(&self) -> f64 {
         if self.is_exact {
@@ -151,8 +179,8 @@ impl Recipe {
             2.0 * terms + 64.0
         };
         let mut slack = rounding_error(sum) * roundings;
-        // With fp8 they keep only 14 bits of a sum.
-        if matches!(input, Element::E4m3 | Element::E4m3Fnuz | Element::E5m2) {
+        // With fp8 and fp4 they may keep only 14 bits of a sum.
+        if self.is_fp4 || matches!(input, Element::E4m3 | Element::E4m3Fnuz | Element::E5m2) {
             slack += 0.03 + terms / 65536.0;
         }
         // A library may also add partial sums in the result's type.
@@ -166,24 +194,30 @@ impl<'a> Product<'a> {
             shape, precision, ..
         } = recipe;
         let bytes = recipe.bytes()?;
-        let gemm = bench
-            .gpu
-            .gemms(recipe.batch, shape, precision, recipe.units)?;
+        let gemm = if !recipe.is_fp4 {
+            bench
+                .gpu
+                .gemms(recipe.batch, shape, precision, recipe.units)?
+        } else if shape.k.is_multiple_of(32) {
+            bench.gpu.fp4_gemms(recipe.batch, shape)?
+        } else {
+            return Err(Error::Unavailable(
+                "fp4 needs a k that 32 divides".to_owned(),
+            ));
+        };
         let mut a = bench.gpu.allocate(bytes.a)?;
         let mut b = bench.gpu.allocate(bytes.b)?;
 
         let [a_element, b_element] = precision.inputs();
         let mut rng = StdRng::seed_from_u64(0);
-        let a_values = recipe.values(a_element, A_PERIOD * shape.k, &mut rng);
-        let b_values = recipe.values(b_element, B_PERIOD * shape.k, &mut rng);
-        let a_pattern = encode(a_element, a_values.iter().copied());
-        bench.tile(&mut a, 0..bytes.a, &a_pattern)?;
-        let b_pattern = encode(b_element, b_values.iter().copied());
-        bench.tile(&mut b, 0..bytes.b, &b_pattern)?;
+        let a_runs = recipe.runs(a_element, A_PERIOD, &mut rng);
+        let b_runs = recipe.runs(b_element, B_PERIOD, &mut rng);
+        bench.tile(&mut a, 0..bytes.a, &a_runs.bytes)?;
+        bench.tile(&mut b, 0..bytes.b, &b_runs.bytes)?;
 
         let mut entries = Vec::new();
-        for run_of_b in b_values.chunks(shape.k) {
-            for run_of_a in a_values.chunks(shape.k) {
+        for run_of_b in b_runs.values.chunks(shape.k) {
+            for run_of_a in a_runs.values.chunks(shape.k) {
                 entries.push(Entry::new(run_of_a, run_of_b));
             }
         }

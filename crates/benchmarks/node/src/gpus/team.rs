@@ -4,6 +4,7 @@ use super::bench::Bench;
 use super::unavailable;
 use crate::Run;
 use anyhow::{Context, Result, bail};
+use declare::parameter::{Parameter, positive};
 use gpu::{Communicator, Element, Gpu, Memory, Operation, UniqueId};
 use itertools::Itertools;
 use std::io::{Read, Write};
@@ -13,6 +14,13 @@ use std::time::{Duration, Instant};
 /// How long ranks wait for each other at the start.
 const PATIENCE: Duration = Duration::from_secs(120);
 const PAUSE: Duration = Duration::from_millis(20);
+
+/// A parameter of every benchmark that joins a team.
+pub const DEADLINE: Parameter = positive(
+    "deadline",
+    "600",
+    "the most seconds that one wait for the other ranks may last",
+);
 
 /// This process's ranks of the communicator, one on each of its GPUs.
 pub struct Team {
@@ -78,6 +86,17 @@ fn receive_id(meeting: &str) -> Result<UniqueId> {
     Ok(id)
 }
 
+/// Whether a scheduler or a prefix may be showing each process only its own of so many GPUs.
+fn hides_gpus(needed: usize) -> bool {
+    let variables = [
+        "CUDA_VISIBLE_DEVICES",
+        "ROCR_VISIBLE_DEVICES",
+        "HIP_VISIBLE_DEVICES",
+    ];
+    let is_set = |name| std::env::var_os(name).is_some();
+    variables.into_iter().any(is_set) || hardware::Sysfs::here().gpus().len() >= needed
+}
+
 impl Team {
     /// Joins with so many GPUs of this process. A launcher numbers processes node by node.
     pub fn join(run: &mut Run, gpus_per_process: usize) -> Result<Self> {
@@ -87,12 +106,15 @@ impl Team {
         // Every process of a node finds the same lack.
         let visible = gpu::Gpus::find()?.count();
         let needed = flags.per_node * gpus_per_process;
-        if visible < needed {
+        let first_gpu = if visible >= needed {
+            process % flags.per_node * gpus_per_process
+        } else if visible == gpus_per_process && hides_gpus(needed) {
+            0
+        } else {
             return Err(unavailable(format!(
                 "needs {needed} GPUs, and sees {visible}"
             )));
-        }
-        let first_gpu = process % flags.per_node * gpus_per_process;
+        };
         let benches = run.open_gpus(|_| first_gpu..first_gpu + gpus_per_process)?;
         let gpus: Vec<Gpu> = benches.iter().map(|bench| bench.gpu.clone()).collect();
         run.is_silent = process > 0;
@@ -107,10 +129,11 @@ impl Team {
         } else {
             receive_id(meeting)?
         };
+        let deadline = Duration::from_secs(run.settings.get("deadline"));
         let first_rank = process * gpus_per_process;
         let ranks = processes * gpus_per_process;
         Ok(Self {
-            comm: Communicator::join(&gpus, id, first_rank, ranks)?,
+            comm: Communicator::join_within(deadline, &gpus, id, first_rank, ranks)?,
             benches,
             first_rank,
             ranks,

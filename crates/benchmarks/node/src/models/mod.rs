@@ -1,15 +1,19 @@
 //! Model benchmarks: training and inference through PyTorch, by the worker `worker.py`.
 
+mod onnx;
+mod products;
+mod python;
+
+pub use onnx::{ORT_INFERENCE, TENSORRT_INFERENCE};
+pub use products::{MATMUL, OVERLAP, SHARDING_MATMUL};
+
 use crate::{Benchmark, PERCENTILES, Run, percentile_of, percentiles};
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use declare::parameter::{Kind, choice, count, positive, switch, text};
 use declare::{Declaration, Figure, Form, Models, Needs, Node, Parameter, Settings};
 use record::Better::{Higher, Lower};
 use record::{NodeInfo, Role};
 use serde::Deserialize;
-use std::process::Command;
-
-const WORKER: &str = include_str!("worker.py");
 
 /// What `models` may hold.
 pub const MODELS: &[&str] = &[
@@ -218,14 +222,6 @@ fn seconds(settings: &Settings) -> f64 {
     10.0 + cases as f64 * (0.1 * settings.get::<f64>("num_warmup") + timed_seconds)
 }
 
-/// What the worker writes.
-#[derive(Deserialize)]
-struct Report {
-    versions: record::Fields,
-    cases: Vec<Case>,
-    failure: Option<String>,
-}
-
 /// One action in one precision.
 #[derive(Deserialize)]
 struct Case {
@@ -245,34 +241,12 @@ fn run(run: &mut Run) -> Result<()> {
         run.settings.get::<i64>("num_steps") > 0 || run.settings.get::<u64>("duration") > 0;
     ensure!(has_end, "one of num_steps and duration must be above 0");
 
-    let report = run_worker(model, run.settings)?;
+    let report = python::run::<Case>("worker.py", model, &run.settings.all())?;
     run.record.set_detail("model", model);
-    run.record.set_detail("versions", &report.versions);
     for case in &report.cases {
         publish(run, case);
     }
-    if let Some(failure) = report.failure {
-        bail!("{failure}");
-    }
-    Ok(())
-}
-
-fn run_worker(model: &str, settings: &Settings) -> Result<Report> {
-    let folder = tempfile::tempdir()?;
-    let worker = folder.path().join("worker.py");
-    let output = folder.path().join("report.json");
-    std::fs::write(&worker, WORKER)?;
-    let status = Command::new("python3")
-        .arg(&worker)
-        .arg(model)
-        .arg(record::json!(settings.all()).to_string())
-        .arg(&output)
-        .status()
-        .context("cannot start python3")?;
-    let Ok(text) = std::fs::read(&output) else {
-        bail!("the worker ended with {status}; a kill is often for want of memory")
-    };
-    Ok(serde_json::from_slice(&text)?)
+    report.conclude(run)
 }
 
 fn publish(run: &mut Run, case: &Case) {

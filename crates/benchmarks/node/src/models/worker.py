@@ -81,6 +81,24 @@ def build(name: str, settings: Settings) -> tuple[Any, Any, int]:
     return Classifier(), samples, classes
 
 
+def norms_of(model: Any) -> list[Any]:
+    import torch
+
+    return [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
+
+
+def calibrate(model: Any, samples: Any) -> None:
+    """Gives a model's batch norms the statistics of some data, without which a deep network's values overflow."""
+    import torch
+
+    norms = norms_of(model)
+    for norm in norms:
+        norm.momentum = 1.0
+    if norms:
+        with torch.no_grad():
+            model(samples)
+
+
 def use_fp8(model: Any, precision: str) -> Callable[[], AbstractContextManager[Any]]:
     """Replaces a transformer's dense layers by Transformer Engine's, and returns the context that they run in."""
     import torch
@@ -88,7 +106,11 @@ def use_fp8(model: Any, precision: str) -> Callable[[], AbstractContextManager[A
     from transformer_engine.common import recipe
     from transformers.pytorch_utils import Conv1D
 
-    supported, reason = te.fp8.check_fp8_support()
+    # Recent releases of Transformer Engine have new names for this, and for the context below.
+    if hasattr(te, "is_fp8_available"):
+        supported, reason = te.is_fp8_available(return_reason=True)
+    else:
+        supported, reason = te.fp8.check_fp8_support()
     if not supported:
         raise UnavailableError(reason)
     for parent in list(model.body.modules()):
@@ -97,6 +119,8 @@ def use_fp8(model: Any, precision: str) -> Callable[[], AbstractContextManager[A
                 outputs, inputs = child.weight.shape[:: -1 if isinstance(child, Conv1D) else 1]
                 setattr(parent, name, te.Linear(inputs, outputs, params_dtype=child.weight.dtype))
     scaling = recipe.DelayedScaling(fp8_format=recipe.Format[precision[4:].upper()], amax_history_len=16)
+    if hasattr(te, "autocast"):
+        return lambda: te.autocast(enabled=True, recipe=scaling)
     return lambda: te.fp8_autocast(enabled=True, fp8_recipe=scaling)
 
 
@@ -116,8 +140,7 @@ def measure(name: str, settings: Settings, precision: str, trains: bool, device:
     model, samples, classes = build(name, settings)
     dtype = torch.float16 if is_fp8 else getattr(torch, precision)
     model, samples = model.to(device, dtype), samples.to(dtype) if samples.is_floating_point() else samples
-    norms = [layer for layer in model.modules() if isinstance(layer, torch.nn.BatchNorm2d)]
-    for norm in norms:
+    for norm in norms_of(model):
         norm.to(torch.promote_types(dtype, torch.float32))
     context = use_fp8(model, precision) if is_fp8 else nullcontext
     size, is_joint = settings["batch_size"], trains and dist.is_initialized()
@@ -130,12 +153,8 @@ def measure(name: str, settings: Settings, precision: str, trains: bool, device:
         optimizer = torch.optim.AdamW(model.parameters(), lr=1e-5, eps=1e-4 if dtype == torch.float16 else 1e-8)
     else:
         optimizer = torch.optim.SGD(model.parameters(), lr=1e-5, momentum=0.9, weight_decay=1e-4, nesterov=True)
-    if norms and not trains:
-        # Without the statistics of some data, a deep network's values overflow.
-        for norm in norms:
-            norm.momentum = 1.0
-        with torch.no_grad():
-            model(samples[[0, -1]].to(device))
+    if not trains:
+        calibrate(model, samples[[0, -1]].to(device))
     model.train(trains)
 
     def step(batch: Any) -> Any:
@@ -201,38 +220,56 @@ def choose_device(settings: Settings, versions: dict[str, str]) -> Any:
     device, count = torch.device("cpu"), torch.cuda.device_count()
     if not settings["no_gpu"]:
         needed = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-        if count < needed:
+        # A scheduler or a prefix may show each process only its own GPU.
+        sees_its_own = count == 1 and any(f"{kind}_VISIBLE_DEVICES" in os.environ for kind in ("CUDA", "ROCR", "HIP"))
+        if count < needed and not sees_its_own:
             raise UnavailableError(f"needs {needed} GPUs, and PyTorch sees {count}")
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", os.environ.get("PROC_RANK", "0"))) % count)
         torch.cuda.set_device(device)
         versions["gpu"] = torch.cuda.get_device_name()
         torch.backends.cudnn.benchmark = True
-        torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = not settings["force_fp32"]
+        if "force_fp32" in settings:
+            torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = not settings["force_fp32"]
     if "TORCHELASTIC_RUN_ID" in os.environ:
         torch.distributed.init_process_group("gloo" if settings["no_gpu"] else "nccl")
     return device
 
 
-def main(name: str, settings: Settings, path: Path) -> None:
+def report_cases(
+    settings: Settings,
+    cases: list[dict[str, str]],
+    run: Callable[[dict[str, str], Any], list[float]],
+    path: Path,
+) -> None:
+    """Runs each case on this process's device until one fails, and writes the report."""
     report: dict[str, Any] = {"versions": {}, "cases": [], "failure": None}
     device = None
-    for precision, action in [(p, a) for p in settings["precision"] for a in settings["model_action"]]:
-        case = {"precision": precision, "action": action, "skipped": None, "times": []}
+    for keys in cases:
+        case: dict[str, Any] = {**keys, "skipped": None, "times": []}
         try:
             device = device or choose_device(settings, report["versions"])
-            case["times"] = measure(name, settings, precision, action == "train", device)
+            case["times"] = run(keys, device)
         except ModuleNotFoundError as error:
             case["skipped"] = f"Python has no {error.name}"
         except UnavailableError as error:
             case["skipped"] = str(error)
         except Exception as error:  # noqa: BLE001
             traceback.print_exc()
-            report["failure"] = f"{precision} {action}: {type(error).__name__}: {(str(error).splitlines() or [''])[0]}"
+            message = (str(error).splitlines() or [""])[0]
+            report["failure"] = f"{' '.join(keys.values())}: {type(error).__name__}: {message}"
             break
         report["cases"].append(case)
     path.write_text(json.dumps(report))
     if device is not None and report["failure"] is None and sys.modules["torch"].distributed.is_initialized():
         sys.modules["torch"].distributed.destroy_process_group()
+
+
+def main(name: str, settings: Settings, path: Path) -> None:
+    def run(case: dict[str, str], device: Any) -> list[float]:
+        return measure(name, settings, case["precision"], case["action"] == "train", device)
+
+    cases = [{"precision": p, "action": a} for p in settings["precision"] for a in settings["model_action"]]
+    report_cases(settings, cases, run, path)
 
 
 if __name__ == "__main__":
