@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs every GPU method on real hardware, checks the hashes, and prints each rate and its ratio to fp16.
-# Then runs the GPU benchmarks of gpu-check.yaml, and holds some against PyTorch.
+# Then runs the GPU benchmarks of gpu_figures.py on all GPUs, and holds some against PyTorch. A figure that this
+# compute capability must give, and that is missing, is a failure.
 #
 #   gpu-check.sh bundle   on a build machine: puts the programs and an MPI in target/gpu-bundle (under 64 MiB)
 #   gpu-check.sh          on the GPU machine, which needs no Rust, MPI or network: runs from that folder
@@ -64,7 +65,6 @@ sparkle() {
     local name=$1-$2 sizes=(--num_vector "$3" --num_field "$4" --num_iterations "$5") line
     rate='' overhead='' dense=''
     if ! launch "$name" "$6" sparkler "${sizes[@]}" --device gpu --method "$2" --json "$OUT/$name.json" "${@:7}"; then
-        if grep -E 'b1 needs|not supported on this GPU|has no I8' "$OUT/$name.log"; then return; fi
         fail "$name: $(tail -n 12 "$OUT/$name.log")"
         return
     fi
@@ -77,19 +77,30 @@ ratio() { awk -v a="$1" -v b="$2" 'BEGIN { if (b > 0 && a != "") printf "%.2f", 
 
 launch found 1 sparkler --num_vector 2 --num_field 1 --device gpu || die "$(cat "$OUT/found.log")"
 grep 'method' "$OUT/found.log"
+shakedown benchmark run gpu-stream size=64 num_loops=1 --json "$OUT/gpus.json" >"$OUT/gpus.log" || die "$(cat "$OUT/gpus.log")"
+read -r gpus capability < <(python3 -c 'import json, sys; g = json.load(sys.stdin)["gpus"]; print(len(g), "%d%d" % tuple(g[0]["capability"]))' <"$OUT/gpus.json")
+methods=(fp16)
+((capability < 75)) || methods+=(int8)
+((capability < 80)) || methods+=(b1)
 
 case_1=(4000 90000 400 1) case_4_panel=(9000 90000 1400 1) small=("7 13 3 3" "501 4097 2 5" "257 70001 1 1" "4000 90000 1 2")
 [[ -z ${SMALL:-} ]] || case_1=(200 2000 2 1) case_4_panel=(100 900 2 1) small=("7 13 3 3")
 table=$(printf '%-6s %12s %8s %12s %11s' method "case 1 TF/s" "/ fp16" "dense TF/s" total/GEMM)
-for method in fp16 int8 b1; do
+for method in "${methods[@]}"; do
     # shellcheck disable=SC2086
     for sizes in "${small[@]}"; do sparkle "${sizes// /-}" "$method" $sizes; done
     sparkle case-1 "$method" "${case_1[@]}" --dense
     [[ $method != fp16 ]] || fp16=$rate
     table+=$(printf '\n%-6s %12s %8s %12s %11s' "$method" "${rate:--}" "$(ratio "$rate" "$fp16")" "${dense:--}" "${overhead:--}")
 done
-sparkle case-4-panel int8 "${case_4_panel[@]}"
-table+=$'\n'"int8 at case 4's panel size: ${rate:--} TF/s, total/GEMM ${overhead:--}"
+if ((capability >= 75)); then
+    sparkle case-4-panel int8 "${case_4_panel[@]}"
+    table+=$'\n'"int8 at case 4's panel size: ${rate:--} TF/s, total/GEMM ${overhead:--}"
+fi
+if ((gpus > 1)); then
+    sparkle every-gpu fp16 $((case_1[0] * gpus)) "${case_1[1]}" 2 "$gpus"
+    table+=$'\n'"fp16 on $gpus GPUs: ${rate:--} TF/s"
+fi
 
 # This MPI is not GPU-aware, so the right answer is a refusal.
 launch pingpong 2 pingpong --device gpu || true
@@ -98,10 +109,9 @@ launch bind 1 shakedown bind -- sparkler --num_vector 7 --num_field 13 --device 
 
 # in_time SECONDS COMMAND...: for at most so long, and not past 7 minutes and 40 seconds.
 in_time() { ((SECONDS < 455)) && timeout --kill-after 10 $(($1 < 460 - SECONDS ? $1 : 460 - SECONDS)) "${@:2}"; }
-suite=(shakedown run -c "$ROOT/scripts/gpu-check.yaml" --output-dir "$OUT/suite")
-[[ -z ${SMALL:-} ]] || suite+=(-C superbench.enable=mem-bw superbench.benchmarks.mem-bw.parameters.size=4096)
 rm -rf "$OUT/suite"
-in_time 200 "${suite[@]}" 2>&1 | grep -v '^\[' || fail "the node benchmarks"
+in_time 300 python3 "$ROOT/scripts/gpu_figures.py" "$work/bin/shakedown" "$OUT" ${SMALL:+--small} 2>&1 |
+    grep -v '^\[' || fail "the node benchmarks"
 if python3 -c 'import torch' 2>/dev/null; then
     in_time 90 python3 "$ROOT/scripts/bench/versus_torch.py" --shakedown "$work/bin/shakedown" --rounds 3 || fail "against PyTorch"
 else
