@@ -1,4 +1,4 @@
-//! In a soak, each part against its own start. `docs/soak.md` gives the method.
+//! In a soak, each part against its own start. `docs/benchmarks/soak.md` gives the method.
 
 use crate::peers::Verdict;
 use crate::results::{Figure, Sample};

@@ -1,4 +1,4 @@
-//! Judges what nodes say of their own health. `docs/health.md` gives the method.
+//! Judges what nodes say of their own health. `docs/cluster/health.md` gives the method.
 
 mod against_norm;
 mod checks;

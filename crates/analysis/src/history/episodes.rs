@@ -31,7 +31,7 @@ fn could_blame(run: &Snapshot, suspect: &Suspect) -> bool {
 pub fn find(runs: &[Snapshot], changes: &[Change]) -> Vec<Episode> {
     let mut episodes: Vec<Episode> = Vec::new();
     for (number, run) in runs.iter().enumerate() {
-        let blames = |part: &Part| run.blamed.iter().any(|one| one.part == *part);
+        let blames = |part: &Part| run.blamed_parts.contains(part);
         for episode in episodes.iter_mut().filter(|one| one.runs.end == runs.len()) {
             if could_blame(run, &episode.suspect) && !blames(&episode.suspect.part) {
                 episode.runs.end = number;

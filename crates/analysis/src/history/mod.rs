@@ -1,5 +1,5 @@
 //! Each figure and node over many runs, and the run in which a change began.
-//! `docs/repair.md` gives the method.
+//! `docs/results/repair.md` gives the method.
 
 mod episodes;
 mod fleet;

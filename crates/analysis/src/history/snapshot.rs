@@ -8,7 +8,7 @@ use record::{Better, Part, Suspect};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
-/// A run with more findings than this says nothing of any one part.
+/// One run starts at most so many episodes. With more, the fault is the fleet's.
 const MOST_BLAMED: usize = 200;
 
 pub(super) struct Figure {
@@ -38,8 +38,10 @@ pub struct Snapshot {
     pub(super) members: HashSet<String>,
     /// What could have blamed a part: the benchmarks that gave figures, and the readings of health.
     pub(super) sources: HashSet<String>,
-    /// The suspects that those named by themselves.
+    /// The first of the suspects that those named by themselves.
     pub(super) blamed: Vec<Suspect>,
+    /// The parts of all those suspects, however many.
+    pub(super) blamed_parts: HashSet<Part>,
     pub(super) figures: Vec<Figure>,
     /// For each node, the value of each of the [`FACTS`]. Nodes that agree share one list.
     pub(super) facts: BTreeMap<String, Arc<[String]>>,
@@ -100,6 +102,7 @@ impl Snapshot {
         Self {
             members: results.nodes.iter().cloned().collect(),
             sources: sources.into_iter().map(str::to_owned).collect(),
+            blamed_parts: blamed.clone().map(|one| one.part.clone()).collect(),
             blamed: blamed.take(MOST_BLAMED).cloned().collect(),
             name: results.name.clone(),
             started: results.started.clone().unwrap_or_default(),
