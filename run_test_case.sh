@@ -10,13 +10,18 @@ set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$(realpath "$0")")/scripts/common.sh"
 
+for argument; do
+    if [[ $argument == -h || $argument == --help ]]; then
+        sed -n '2,8s/^# \?//p' "$0"
+        exit
+    fi
+done
 case ${1:-} in
     0) vectors=4000 iterations=1 ranks=2 ;;
     1) vectors=4000 iterations=400 ranks=1 ;;
     2) vectors=18000 iterations=350 ranks=2 ;;
     3) vectors=27000 iterations=1600 ranks=3 ;;
     4) vectors=54000 iterations=3000 ranks=6 ;;
-    -h | --help) sed -n '2,8s/^# \?//p' "$0" && exit ;;
     *) die "usage: [USE_GPU=NO] run_test_case.sh 0|1|2|3|4 [SPARKLER-FLAGS...]" ;;
 esac
 sizes=(--num_vector "$vectors" --num_field 90000 --num_iterations "$iterations")

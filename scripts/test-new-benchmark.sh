@@ -1,5 +1,5 @@
 #!/bin/bash
-# Adds tests/new-benchmark to a copy of the tree as docs/architecture.md says, and checks what it gets for that.
+# Adds tests/new-benchmark to a copy of the tree as docs/project/architecture.md says, and checks what it gets for that.
 set -euo pipefail
 # shellcheck source=scripts/common.sh
 source "$(dirname "$0")/common.sh"
