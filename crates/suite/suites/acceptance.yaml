@@ -36,22 +36,22 @@ superbench:
     aggregate:adapters:
       modes: [{name: mpi, proc_num: adapters, min_proc_num: 2}]
       parameters: {run_count: 3, every_node: true, unidirectional: true}
-    aggregate:window:
+    aggregate-window:
       modes: [{name: mpi, proc_num: adapters}]
-      parameters: {run_count: 3, every_node: true, unidirectional: true, sizes: 1M, window: auto}
+      parameters: {run_count: 3, every_node: true, unidirectional: true, sizes: 1M}
     bisection:
       <<: *every_core
       parameters: {run_count: 3}
-    bisection:window:
+    bisection-window:
       modes: [{name: mpi, proc_num: adapters}]
-      parameters: {run_count: 3, window: auto}
+      parameters: {run_count: 3}
     collectives:
       <<: *every_core
       parameters: {run_count: 3, strict: true}
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {run_count: 3, num_iterations: 10}
-    sparkler:gpus:
+    sparkler-gpus:
       modes: [{name: mpi, node_num: 1, proc_num: gpus, min_proc_num: 2}]
       parameters: {run_count: 3, num_vector: 32000, num_iterations: 10}
     hpl:
@@ -62,8 +62,8 @@ superbench:
       parameters: {run_count: 3, time: 30}
     linkscan:
       parameters: {run_count: 3}
-    linkscan:window:
-      parameters: {run_count: 3, window: auto}
+    linkscan-window:
+      parameters: {run_count: 3}
     linkscan:nccl:
       parameters: {run_count: 3, nccl: true}
     gpcnet-network-test:

@@ -28,24 +28,23 @@ superbench:
     aggregate:adapters:
       modes: [{name: mpi, proc_num: adapters, min_proc_num: 2}]
       parameters: {time: 1, unidirectional: true}
-    aggregate:window:
+    aggregate-window:
       modes: [{name: mpi, proc_num: adapters}]
-      parameters: {time: 0.5, unidirectional: true, sizes: 1M, window: auto}
+      parameters: {time: 0.5, unidirectional: true, sizes: 1M}
     bisection:
       <<: *two_ranks
       parameters: {time: 1}
-    bisection:window:
+    bisection-window:
       modes: [{name: mpi, proc_num: adapters}]
-      parameters: {time: 0.5, window: auto}
+      parameters: {time: 0.5}
     collectives:
       <<: *two_ranks
       parameters: {time: 0.3}
     sparkler:
       modes: [{name: mpi, node_num: 1}]
       parameters: {num_vector: 1000, num_iterations: 4}
-    sparkler:gpus:
+    sparkler-gpus:
       modes: [{name: mpi, node_num: 1, proc_num: gpus, min_proc_num: 2}]
-      parameters: {num_vector: 8000, num_iterations: 4}
+      parameters: {num_iterations: 4}
     linkscan: {}
-    linkscan:window:
-      parameters: {window: auto}
+    linkscan-window: {}

@@ -9,7 +9,19 @@ pub const DECLARATION: Declaration = Declaration {
     figures: &[BANDWIDTH],
     needs: Needs::ranks(2),
     seconds: |_| 3.0,
-    form: Form::Program(Program::new::<Flags>("aggregate")),
+    form: Form::Program(PROGRAM),
+};
+const PROGRAM: Program = Program::new::<Flags>("aggregate");
+
+/// It has a name of its own, so that a contract's terms for `aggregate` do not apply to it.
+pub const WINDOW: Declaration = Declaration {
+    name: "aggregate-window",
+    about: "aggregate, with enough messages in flight to fill the link",
+    form: Form::Program(Program {
+        suite_defaults: &[("window", "auto")],
+        ..PROGRAM
+    }),
+    ..DECLARATION
 };
 
 #[derive(clap::Args)]

@@ -1,5 +1,6 @@
 //! All the bandwidth that one node can use, with several partners at once.
 
+#[allow(dead_code, reason = "the name for suites is for the catalog")]
 mod declaration;
 
 use base::rails::Adapter;

@@ -9,10 +9,22 @@ pub const DECLARATION: Declaration = Declaration {
     figures: &[BANDWIDTH],
     needs: Needs::ranks(2),
     seconds: |_| 3.0,
+    form: Form::Program(PROGRAM),
+};
+const PROGRAM: Program = Program {
+    cases: &["Unidirectional", "Bidirectional"],
+    ..Program::new::<Flags>("bisection")
+};
+
+/// It has a name of its own, so that a contract's terms for `bisection` do not apply to it.
+pub const WINDOW: Declaration = Declaration {
+    name: "bisection-window",
+    about: "bisection, with enough messages in flight to fill the links",
     form: Form::Program(Program {
-        cases: &["Unidirectional", "Bidirectional"],
-        ..Program::new::<Flags>("bisection")
+        suite_defaults: &[("window", "auto")],
+        ..PROGRAM
     }),
+    ..DECLARATION
 };
 
 #[derive(clap::Args)]

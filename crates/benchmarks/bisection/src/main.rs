@@ -1,5 +1,6 @@
 //! The total bandwidth across the worst-case split of the job's nodes into equal halves.
 
+#[allow(dead_code, reason = "the name for suites is for the catalog")]
 mod declaration;
 
 use declaration::{DECLARATION, Flags};

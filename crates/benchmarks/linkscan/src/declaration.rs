@@ -18,12 +18,24 @@ pub const DECLARATION: Declaration = Declaration {
         ..Needs::nodes(2)
     },
     seconds: |_| 5.0,
+    form: Form::Program(PROGRAM),
+};
+const PROGRAM: Program = Program {
+    has_watchdog: true,
+    scans_rails: true,
+    cases: &["All pairs", "Hops *", "Rail *", "Across rails"],
+    ..Program::new::<Flags>("linkscan")
+};
+
+/// It has a name of its own, so that a contract's terms for `linkscan` do not apply to it.
+pub const WINDOW: Declaration = Declaration {
+    name: "linkscan-window",
+    about: "linkscan, with enough messages in flight to fill a link",
     form: Form::Program(Program {
-        has_watchdog: true,
-        scans_rails: true,
-        cases: &["All pairs", "Hops *", "Rail *", "Across rails"],
-        ..Program::new::<Flags>("linkscan")
+        suite_defaults: &[("window", "auto")],
+        ..PROGRAM
     }),
+    ..DECLARATION
 };
 
 fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {

@@ -4,6 +4,7 @@ mod by_host;
 mod by_mpi;
 mod by_rail;
 mod conduct;
+#[allow(dead_code, reason = "the name for suites is for the catalog")]
 mod declaration;
 mod nccl;
 mod probe;

@@ -13,18 +13,36 @@ pub const DECLARATION: Declaration = Declaration {
     figures: &[RATE],
     needs: Needs::NOTHING,
     seconds: |_| 6.0,
+    form: Form::Program(PROGRAM),
+};
+const PROGRAM: Program = Program {
+    suite_defaults: &[
+        ("num_vector", "4000"),
+        ("num_field", "90000"),
+        ("num_iterations", "1"),
+    ],
+    ignores: &[Shared::Placement, Shared::Sizes, Shared::Pacing],
+    threaded: true,
+    chooses_device: true,
+    cases: &["GEMM", "Dense"],
+    ..Program::new::<Flags>("sparkler")
+};
+
+/// It has a name of its own, so that a contract's terms for `sparkler` do not apply to it.
+pub const ON_GPUS: Declaration = Declaration {
+    name: "sparkler-gpus",
+    about: "sparkler on GPUs, and never on the CPU",
+    needs: Needs::hardware(|_, node| node.no_gpu.as_ref().map(|why| format!("no GPU: {why}"))),
     form: Form::Program(Program {
         suite_defaults: &[
-            ("num_vector", "4000"),
+            ("num_vector", "8000"),
             ("num_field", "90000"),
             ("num_iterations", "1"),
+            ("device", "gpu"),
         ],
-        ignores: &[Shared::Placement, Shared::Sizes, Shared::Pacing],
-        threaded: true,
-        chooses_device: true,
-        cases: &["GEMM", "Dense"],
-        ..Program::new::<Flags>("sparkler")
+        ..PROGRAM
     }),
+    ..DECLARATION
 };
 
 /// The values of `--method`.

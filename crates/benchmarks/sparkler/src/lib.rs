@@ -5,6 +5,7 @@
 //! [`main`] is the program.
 
 mod agreement;
+#[allow(dead_code, reason = "the name for suites is for the catalog")]
 mod declaration;
 pub mod engine;
 mod problem;

@@ -11,8 +11,8 @@ const SMALL: &str = "\
     superbench.benchmarks.gpu-stream.parameters.num_loops=1 \
     superbench.benchmarks.gpu-stream.parameters.num_warm_up=0 \
     superbench.benchmarks.gpu-copy-bw.parameters.size=256 \
-    superbench.benchmarks.sparkler:gpus.parameters.num_vector=16 \
-    superbench.benchmarks.sparkler:gpus.parameters.num_field=64";
+    superbench.benchmarks.sparkler-gpus.parameters.num_vector=16 \
+    superbench.benchmarks.sparkler-gpus.parameters.num_field=64";
 
 #[test]
 fn one_faulty_gpu_of_eight_is_named_by_its_serial_and_slot() {
@@ -23,11 +23,7 @@ fn one_faulty_gpu_of_eight_is_named_by_its_serial_and_slot() {
         ("slow:5", "gpu-burn", "gpu-burn"),
         ("slow-link:5", "gpu-copy-bw", "best_peer"),
         ("wrong:5", "gpu-burn", "wrong result"),
-        (
-            "none",
-            "gpu-burn,gpu-stream,gpu-copy-bw,'sparkler:gpus'",
-            "",
-        ),
+        ("none", "gpu-burn,gpu-stream,gpu-copy-bw,sparkler-gpus", ""),
     ] {
         let dir = WorkDir::new("");
         let node = Node::new(&dir.path("node"), Vendor::Nvidia, 8, 0, 2);
@@ -49,7 +45,7 @@ fn one_faulty_gpu_of_eight_is_named_by_its_serial_and_slot() {
         if fault == "none" {
             assert!(!outcome.stdout.contains("SUSPECT"), "{outcome:?}");
             let host = dir.summary()[0]["node"].as_str().unwrap().to_owned();
-            let file = format!("out/nodes/{host}/sparkler:gpus/run0-rank0.json");
+            let file = format!("out/nodes/{host}/sparkler-gpus/run0-rank0.json");
             let record = record::read(&dir.path(&file)).unwrap();
             assert_eq!(record.details["gpus"][7]["bus_id"], "0000:7a:00.0");
             continue;
