@@ -19,8 +19,9 @@ const FLOOR_BATCHES: usize = 5;
 /// No case ends early with fewer: a shorter run too often meets none of the rare stalls that belong
 /// in the mean.
 const STEADY_BATCHES: usize = 150;
-/// With twice the batches, independent noise leaves 0.71 of an interval's width. One that keeps more
-/// than this follows the machine's drift, and has stopped narrowing.
+/// Independent noise leaves 0.71 of an interval's width after twice the batches, and 0.5 after four
+/// times. One that keeps more than this of both follows the machine's drift, and has stopped
+/// narrowing. Widths are noisy, so one comparison alone would often end a case that still gains.
 const NARROWING: f64 = 0.8;
 /// A warm-up with no fixed count lasts at least this long, if the case has the time.
 const WARMUP_SECONDS: f64 = 20e-3;
@@ -212,11 +213,12 @@ impl Pacer {
     }
 }
 
-/// Whether the second half of these batches did little for the interval.
+/// Whether the first quarter of these batches, and the first half, gave about as narrow an interval
+/// as all do.
 fn has_stopped_narrowing(batches: &[Batch]) -> bool {
-    let first_half = Estimate::of(&batches[..batches.len() / 2]);
-    match (first_half.spread, Estimate::of(batches).spread) {
-        (Some(before), Some(now)) => now > NARROWING * before,
+    let width = |parts: usize| Estimate::of(&batches[..batches.len() / parts]).spread;
+    match (width(4), width(2), width(1)) {
+        (Some(quarter), Some(half), Some(all)) => all > NARROWING * quarter.max(half),
         _ => false,
     }
 }
@@ -315,6 +317,20 @@ mod tests {
         });
         assert!(!drifting.estimate.is_steady());
         assert_eq!(drifting.estimate.batches, STEADY_BATCHES);
+    }
+
+    #[test]
+    fn independent_noise_seldom_ends_a_case_early() {
+        let mut rng = StdRng::seed_from_u64(3);
+        let mut early = 0;
+        for _ in 0..1000 {
+            let case = simulate(FREE, |n| n as f64 * 1e-6 * rng.random_range(0.5..1.5));
+            if case.seconds < 0.8 {
+                early += 1;
+            }
+        }
+        println!("{early} of 1000");
+        assert!(early < 250, "{early} of 1000");
     }
 
     #[test]
