@@ -17,6 +17,8 @@ pub struct Run<'a> {
     pub ranks: usize,
     /// Whether another process reports the figures that they measure together.
     pub is_silent: bool,
+    /// The number among all the node's GPUs of the one that this process took, if that is known.
+    pub gpu: Option<usize>,
     pub record: Record,
     declaration: &'a Declaration,
 }
@@ -51,7 +53,10 @@ impl Run<'_> {
         if let Some(node) = self.declaration.node()
             && node.ranks_are_gpus
         {
-            figure.set_subject(Subject::ProcessGpu);
+            match self.gpu {
+                Some(number) if self.ranks > 1 => figure.set_subject(Subject::Gpu(number)),
+                _ => figure.set_subject(Subject::ProcessGpu),
+            };
         }
         self.record.results.push_mut(figure)
     }
@@ -147,6 +152,7 @@ impl Benchmark {
             rank: local.rank,
             ranks: local.size.unwrap_or(1).max(1),
             is_silent: false,
+            gpu: None,
             record: Record::new(name, describe_job(&environment)),
             declaration: &self.declaration,
         };

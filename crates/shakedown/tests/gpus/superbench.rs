@@ -112,14 +112,14 @@ Device to Device Latency SM GPU(row) <-> GPU(column) (ns)
 
 SUM device_to_device_latency_sm 1600.50
 
-Running one_to_all_write_ce.
 Waived:
 END
 ";
 
 #[test]
 fn nvbandwidths_matrices_become_figures_and_its_absence_a_skip() {
-    let config = "nvbandwidth: {parameters: {test_cases: [a, b], use_mean: yes, num_loops: 18}}";
+    let config = "nvbandwidth: {parameters: {use_mean: yes, num_loops: 18, \
+                  test_cases: [host_to_device_memcpy_ce, one_to_all_write_ce]}}";
     let Some(outcome) = run(&WorkDir::new(config), Vendor::Nvidia, &[]) else {
         return;
     };
@@ -134,9 +134,10 @@ fn nvbandwidths_matrices_become_figures_and_its_absence_a_skip() {
     dir.write("bin/nvbandwidth", NVBANDWIDTH);
     let outcome = run(&dir, Vendor::Nvidia, &[]).unwrap();
     assert!(outcome.printed(0).contains("one_to_all_write_ce skipped"));
+    assert!(!outcome.stdout.contains("memcpy_ce skipped"), "{outcome:?}");
     assert_eq!(
         dir.read("arguments"),
-        "--bufferSize 64 --testSamples 18 --useMean --testcase a b\n"
+        "--bufferSize 64 --testSamples 18 --useMean --testcase host_to_device_memcpy_ce one_to_all_write_ce\n"
     );
     let line = &dir.summary()[0];
     assert_figure(

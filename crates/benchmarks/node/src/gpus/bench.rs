@@ -93,10 +93,14 @@ impl Bench {
     /// Its number among all the node's GPUs, by which it is blamed. That differs from the process's
     /// own number for it where some are hidden, or in another order.
     pub fn number(&self) -> usize {
+        self.number_on_bus().unwrap_or(self.gpu.index())
+    }
+
+    /// The same, or `None` if the node's description lacks its address.
+    pub fn number_on_bus(&self) -> Option<usize> {
         let all = hardware::Sysfs::here().gpus();
         let bus_id = &self.gpu.properties().bus_id;
-        let number = all.iter().position(|gpu| gpu.bus_id == *bus_id);
-        number.unwrap_or(self.gpu.index())
+        all.iter().position(|gpu| gpu.bus_id == *bus_id)
     }
 
     pub fn launch_empty(&self) -> Result<()> {

@@ -58,7 +58,7 @@ pub enum MemoryKind {
 pub struct Place<'a> {
     /// The GPU that allocates the memory, even on the host.
     bench: &'a Bench,
-    kind: MemoryKind,
+    pub kind: MemoryKind,
 }
 
 impl<'a> Place<'a> {

@@ -21,7 +21,10 @@ pub const GPU_COPY_BW: Benchmark = Benchmark {
         about: "the bandwidth between all GPUs and NUMA nodes",
         figures: &[BANDWIDTH],
         needs: Needs::hardware(super::lacks),
-        seconds: |_| 120.0,
+        seconds: |settings| {
+            let copies = settings.get::<f64>("num_warm_up") + settings.get::<f64>("num_loops");
+            copies.max(10.0)
+        },
         form: Form::Node(Node {
             ranks_are_gpus: true,
             ..Node::new(PARAMETERS)
@@ -233,7 +236,9 @@ impl Copies<'_> {
             self.require_reach(to, from)?;
             let rate = self.plan.rate_of_copies(case.engine, &self.routes(&case))?;
             let figure = run.figure(&case.name, rate, BANDWIDTH);
-            if from == to && self.benches.len() > 1 {
+            // A copy with the host is slow by nature where it crosses sockets, so it blames no GPU.
+            let is_within_gpu = from == to && case.from.kind == case.to.kind;
+            if is_within_gpu && self.benches.len() > 1 {
                 figure.set_subject(Subject::Gpu(self.benches[from].number()));
             }
             measured = Some(rate);

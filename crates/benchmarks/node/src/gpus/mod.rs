@@ -105,7 +105,9 @@ impl Run<'_> {
             1 => 0..1,
             _ => rank..rank + 1,
         })?;
-        Ok(benches.remove(0))
+        let bench = benches.remove(0);
+        self.gpu = bench.number_on_bus();
+        Ok(bench)
     }
 
     /// Records a case that the GPU or its library cannot do as skipped, and passes on any other

@@ -46,8 +46,10 @@ fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {
 #[derive(Default)]
 struct Output {
     figures: Vec<(String, f64, Figure)>,
-    /// The tests that this machine cannot do.
-    waived: Vec<String>,
+    /// The tests that it started.
+    started: Vec<String>,
+    /// How many tests this machine cannot do. It does not say which.
+    waived: usize,
 }
 
 /// The matrix that is being read.
@@ -101,9 +103,10 @@ impl Output {
             let line = line.trim();
             if let Some(name) = line.strip_prefix("Running ") {
                 test = name.trim_end_matches('.');
+                output.started.push(test.to_owned());
                 matrix = None;
             } else if line.starts_with("Waiv") {
-                output.waived.push(test.to_owned());
+                output.waived += 1;
             } else if line.starts_with("ERROR") {
                 bail!("nvbandwidth says {line}");
             } else if let Some(titled) = Matrix::titled(line) {
@@ -174,14 +177,60 @@ fn run(run: &mut Run) -> Result<()> {
 
     let output = Output::parse(&Tool::start(&mut command)?.finish(None)?)?;
     ensure!(
-        !output.figures.is_empty() || !output.waived.is_empty(),
+        !output.figures.is_empty() || output.waived > 0,
         "nvbandwidth printed no figure"
     );
-    for test in &output.waived {
+    for test in tests.iter().filter(|test| !output.started.contains(test)) {
+        ensure!(output.waived > 0, "nvbandwidth did not run {test}");
         run.skip(test, "nvbandwidth waived it on this machine");
+    }
+    if tests.is_empty() && output.waived > 0 {
+        let tests = format!("{} tests", output.waived);
+        run.skip(&tests, "nvbandwidth waived them on this machine");
     }
     for (name, value, kind) in output.figures {
         run.figure(&name, value, kind);
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+
+    #[test]
+    fn any_text_gives_finite_figures_or_an_error() {
+        let pieces = [
+            "Running a.\n",
+            "CPU(row) -> GPU(column) bandwidth\n",
+            "GPU(row) GPU(column)\r\n",
+            "SUM",
+            "SUM a ",
+            "0",
+            " 1",
+            " 2.5",
+            " N/A",
+            " nan",
+            " 1e999",
+            "\n",
+            "\n",
+            "Waived:\n",
+            "é",
+            "(row)",
+        ];
+        let mut rng = StdRng::seed_from_u64(1);
+        let mut figures = 0;
+        for _ in 0..20_000 {
+            let mut text = String::new();
+            for _ in 0..rng.random_range(0..20) {
+                text += pieces.choose(&mut rng).unwrap();
+            }
+            if let Ok(output) = Output::parse(&text) {
+                assert!(output.figures.iter().all(|one| one.1.is_finite()), "{text}");
+                figures += output.figures.len();
+            }
+        }
+        assert!(figures > 0);
+    }
 }

@@ -220,9 +220,7 @@ def choose_device(settings: Settings, versions: dict[str, str]) -> Any:
     device, count = torch.device("cpu"), torch.cuda.device_count()
     if not settings["no_gpu"]:
         needed = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-        # A scheduler or a prefix may show each process only its own GPU.
-        sees_its_own = count == 1 and any(f"{kind}_VISIBLE_DEVICES" in os.environ for kind in ("CUDA", "ROCR", "HIP"))
-        if count < needed and not sees_its_own:
+        if count < needed:
             raise UnavailableError(f"needs {needed} GPUs, and PyTorch sees {count}")
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", os.environ.get("PROC_RANK", "0"))) % count)
         torch.cuda.set_device(device)
