@@ -157,6 +157,16 @@ pub struct Communicator {
     /// The number of ranks in all processes.
     ranks: usize,
     watch: Option<Watch>,
+    deadline: Duration,
+}
+
+/// Starts a watch that aborts these members. `work` names what it waits for.
+fn watch_over(nccl: &'static Nccl, members: &[Member], deadline: Duration, work: &str) -> Watch {
+    let comms = members.iter().map(|member| member.comm as usize).collect();
+    let seconds = deadline.as_secs();
+    let stall =
+        format!("{work} made no progress for {seconds} s: a rank is frozen, or cannot be reached");
+    Watch::start(Handles { nccl, comms }, deadline, stall)
 }
 
 /// A process's communicators, as the watch's thread has them.
@@ -239,13 +249,7 @@ impl Communicator {
                 comm: Handle::default(),
             });
         }
-        let watch = |members: &[Member], stall: &str| {
-            let comms = members.iter().map(|member| member.comm as usize).collect();
-            let seconds = deadline.as_secs();
-            let stall = format!("{stall} for {seconds} s: a rank is frozen, or cannot be reached");
-            Watch::start(Handles { nccl, comms }, deadline, stall)
-        };
-        let joining = watch(&[], "the collectives' start made no progress");
+        let joining = watch_over(nccl, &[], deadline, "the collectives' start");
         nccl.group(|| {
             for Member { rank, gpu, comm } in &mut members {
                 gpu.make_current()?;
@@ -257,7 +261,8 @@ impl Communicator {
         drop(joining);
         Ok(Self {
             nccl,
-            watch: Some(watch(&members, "a collective made no progress")),
+            watch: Some(watch_over(nccl, &members, deadline, "a collective")),
+            deadline,
             members,
             ranks,
         })
@@ -392,9 +397,10 @@ impl Drop for Communicator {
         }
         self.watch = None;
         if is_done {
+            let _leaving = watch_over(self.nccl, &[], self.deadline, "the collectives' end");
             for member in &self.members {
                 // SAFETY: nothing else holds the handle, and its work is done.
-                let _ = unsafe { self.nccl.leave(member.comm) };
+                let _ = watch::waiting(|| unsafe { self.nccl.leave(member.comm) });
             }
         }
     }

@@ -82,6 +82,10 @@ impl Watch {
 
 fn give_up(watched: &impl Watched, cause: String, ended: u64) {
     let cause = CAUSE.get_or_init(|| cause);
+    // A wait that ended just now did not see the cause, and its thread may be using the library.
+    if ENDED.load(Ordering::SeqCst) != ended {
+        return;
+    }
     // The abort may itself hang.
     std::thread::spawn(move || {
         std::thread::sleep(GRACE);

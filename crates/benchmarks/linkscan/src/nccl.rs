@@ -113,11 +113,14 @@ impl ByNccl {
     }
 }
 
-/// The peer would wait for ever, so a failure ends the job.
-fn or_abort<T>(result: gpu::Result<T>) -> T {
+/// After a failure this rank says why, and does no more. The deadline then names its pair and ends
+/// the job.
+fn or_stall<T>(result: gpu::Result<T>) -> T {
     result.unwrap_or_else(|error| {
         eprintln!("linkscan: on {}: {error}", hardware::machine::host_name());
-        harness::abort(1)
+        loop {
+            std::thread::park();
+        }
     })
 }
 
@@ -129,7 +132,7 @@ impl Carrier for ByNccl {
             .process_at_rank(peer as i32)
             .synchronous_send_with_tag::<[u8]>(&[], tag);
         let before = Instant::now();
-        or_abort(self.send_and_wait(place, payloads));
+        or_stall(self.send_and_wait(place, payloads));
         before.elapsed().as_secs_f64()
     }
 
@@ -139,19 +142,19 @@ impl Carrier for ByNccl {
         let status = world
             .process_at_rank(peer as i32)
             .receive_into::<[u8]>(&mut []);
-        or_abort(self.receive_and_answer(place, payloads));
+        or_stall(self.receive_and_answer(place, payloads));
         status.tag()
     }
 
     fn expect(&mut self, payload: Pattern) {
         let mut bytes = vec![0; self.incoming.bytes()];
         payload.write_opposite(&mut bytes);
-        or_abort(self.incoming.write(&bytes));
+        or_stall(self.incoming.write(&bytes));
     }
 
     fn has_wrong_payload(&self, payload: Pattern) -> bool {
         let mut bytes = vec![0_u8; self.incoming.bytes()];
-        or_abort(self.incoming.read(0, &mut bytes));
+        or_stall(self.incoming.read(0, &mut bytes));
         payload.first_difference(&bytes).is_some()
     }
 }
