@@ -22,7 +22,7 @@ pub struct Probe {
 /// A small job times all pairs. A larger one sweeps from its first node, and again from the
 /// farthest that it found.
 pub fn next_pairs(nodes: usize, done: &[Probe]) -> Vec<[usize; 2]> {
-    let is_small = nodes * (nodes - 1) / 2 <= 2 * SWEEP;
+    let is_small = nodes * nodes.saturating_sub(1) / 2 <= 2 * SWEEP;
     let mut pairs = if is_small {
         (0..nodes).array_combinations().collect()
     } else {

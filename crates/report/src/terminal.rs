@@ -99,7 +99,9 @@ pub fn figures(results: &Results) -> Vec<String> {
             .filter(|family| stands_for_its_sweep(family, own));
         let mut name = &*own[0].id.benchmark;
         for family in shown.take(FIGURES_OF_A_BENCHMARK) {
-            rows.push(row(family, std::mem::take(&mut name)));
+            rows.push(row(family, name));
+            // Only the first row names the benchmark.
+            name = "";
         }
     }
     if rows.is_empty() {

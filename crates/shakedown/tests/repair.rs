@@ -218,3 +218,19 @@ fn history_shows_when_a_scan_began_to_blame_a_node() {
         assert!(outcome.printed(0).contains(words), "{}", outcome.stdout);
     }
 }
+
+#[test]
+fn a_node_among_hundreds_of_suspects_is_not_called_repaired() {
+    let dir = WorkDir::new("");
+    let hosts = hosts(300);
+    for (run, blamed) in [(1, &hosts[..0]), (2, &hosts[299..]), (3, &hosts[..])] {
+        let figure = testkit::fleet::of_host("All pairs", "n1", 9.0);
+        let mut scan = testkit::fleet::record("linkscan", &hosts, vec![figure]);
+        let suspect = |host| record::json!({"kind": "host", "name": host, "evidence": "at 25%"});
+        scan["suspects"] = blamed.iter().map(suspect).collect();
+        dir.write(&format!("r{run}/scan.json"), &scan.to_string());
+    }
+    let outcome = dir.shakedown("history r1 r2 r3");
+    assert!(outcome.stdout.contains("host n300 "), "{outcome:?}");
+    assert!(!outcome.stdout.contains("is back"), "{outcome:?}");
+}

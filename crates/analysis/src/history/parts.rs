@@ -180,10 +180,8 @@ pub fn changes(
     let lucks = stats::sorted(standings.iter().map(Standing::worst_luck));
     for standing in &standings {
         let is_unluckiest = standing.worst_luck() == lucks[0];
-        let of_others = lucks
-            .get(usize::from(is_unluckiest))
-            .copied()
-            .unwrap_or(0.0);
+        let worst_other = if is_unluckiest { 1 } else { 0 };
+        let of_others = lucks.get(worst_other).copied().unwrap_or(0.0);
         if let Some((span, depth)) = dip(standing, &all, of_others, floor, risk) {
             let end = standing.runs.get(span.end).copied().unwrap_or(runs.len());
             let alike = by_runs.entry((standing.runs[span.start], end)).or_default();
