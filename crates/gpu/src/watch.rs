@@ -90,7 +90,7 @@ fn give_up(watched: &impl Watched, cause: String, ended: u64) {
     std::thread::spawn(move || {
         std::thread::sleep(GRACE);
         if ENDED.load(Ordering::SeqCst) == ended {
-            eprintln!("{cause}");
+            eprintln!("error: {cause}");
             // SAFETY: it takes no pointer. Unlike `exit`, it runs none of the stuck library's code.
             unsafe { libc::_exit(1) }
         }

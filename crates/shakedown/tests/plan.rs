@@ -141,10 +141,10 @@ fn mistakes_are_refused_with_their_line_and_the_nearest_name() {
             "pingpong: {modes: [{name: mpi, pattern: {type: topo-aware}}]}",
             ":4: topo-aware needs",
         ),
-        ("matmul: {}", "config.yaml:4: "),
+        ("cudnn-function: {}", "config.yaml:4: "),
     ] {
         let dir = WorkDir::new(&format!(
-            "matmul: {{parameters: {{anything: 1}}}}\n{benchmark}"
+            "cudnn-function: {{parameters: {{anything: 1}}}}\n{benchmark}"
         ));
         dir.run("").assert_refused(refusal);
         assert!(!dir.path("out").exists());
@@ -162,18 +162,21 @@ fn enable_and_overrides_choose_what_runs() {
     let dir = WorkDir::new(
         "cpu-stream:a: {enable: no, modes: [{proc_num: 1}], parameters: {cpu_arch: zen3}}
          cpu-stream:b: {}
-         matmul: {}",
+         cudnn-function: {}",
     );
     let by_default = dir.run("--dry-run");
     assert_eq!(
         benchmarks(by_default.printed(0)),
-        ["cpu-stream:b", "matmul"]
+        ["cpu-stream:b", "cudnn-function"]
     );
     let chosen = dir.run(
-        "--dry-run -C superbench.enable=[matmul,cpu-stream:a] \
+        "--dry-run -C superbench.enable=[cudnn-function,cpu-stream:a] \
          superbench.benchmarks.cpu-stream:a.modes[0].proc_num=3",
     );
-    assert_eq!(benchmarks(chosen.printed(0)), ["cpu-stream:a", "matmul"]);
+    assert_eq!(
+        benchmarks(chosen.printed(0)),
+        ["cpu-stream:a", "cudnn-function"]
+    );
     assert!(chosen.stdout.contains("PROC_NUM=3 PROC_RANK=2 "));
     assert!(
         chosen
@@ -219,7 +222,7 @@ fn a_programs_flags_are_its_parameters() {
     let outcome = dir.run("--dry-run -l n[1-4]");
     for command in [
         "/congestion --load --time=3 --seed=7 --json=",
-        "/mmps --window=8 --every-node --json=",
+        "/mmps --sizes=4K --window=8 --every-node --json=",
         "/sparkler --num_vector=4000 --num_field=70 --num_iterations=1 --method=avx2 --json=",
     ] {
         assert!(
@@ -227,12 +230,8 @@ fn a_programs_flags_are_its_parameters() {
             "{command}: {outcome:?}"
         );
     }
-    for warning in [
-        ":4: sizes has no effect",
-        ":5: duration has no effect on sparkler",
-    ] {
-        assert!(outcome.stderr.contains(warning), "{warning}: {outcome:?}");
-    }
+    let warning = ":5: duration has no effect on sparkler";
+    assert!(outcome.stderr.contains(warning), "{outcome:?}");
 }
 
 #[test]

@@ -23,13 +23,13 @@ fn figures_get_superbenchs_names() {
          pingpong: {parameters: {sizes: [0, 1K], iterations: 10}}
          sparkler:own: {parameters: {num_vector: 50, num_field: 100, device: host}}
          bisection: {modes: [{name: mpi, proc_num: 1}]}
-         matmul: {}",
+         cudnn-function: {}",
     );
     let outcome = dir.run("-C superbench.monitor.enable=true");
     assert!(
         outcome
             .printed(0)
-            .contains("SKIPPED matmul: not implemented")
+            .contains("SKIPPED cudnn-function: not implemented")
     );
     assert!(outcome.stdout.contains("SKIPPED bisection: needs 2 ranks"));
     assert_eq!(
@@ -53,7 +53,7 @@ fn figures_get_superbenchs_names() {
         keys(&dir, "sparkler"),
         ["sparkler:own/return_code", "sparkler:own/gemm_rate"]
     );
-    assert!(keys(&dir, "matmul").is_empty());
+    assert!(keys(&dir, "cudnn-function").is_empty());
     assert!(keys(&dir, "bisection").is_empty());
 
     let line = &dir.summary()[0];
@@ -69,7 +69,7 @@ fn figures_get_superbenchs_names() {
 
     let before = dir.read("out/jobs.jsonl");
     dir.run("").assert_refused("out is not empty");
-    dir.run("--resume -C superbench.enable=matmul")
+    dir.run("--resume -C superbench.enable=cudnn-function")
         .assert_refused("did not have the same overrides");
     dir.run("--resume").printed(0);
     assert_eq!(dir.read("out/jobs.jsonl"), before);

@@ -41,7 +41,7 @@ impl Vectors for Model {
     plain! {
         fn add_bytes(a: Lanes, b: Lanes) = bytewise(a, b, u8::wrapping_add);
         fn subtract_bytes(a: Lanes, b: Lanes) = bytewise(a, b, u8::wrapping_sub);
-        fn add_lanes(a: Lanes, b: Lanes) = from_fn(|i| a[i] + b[i]);
+        fn add_lanes(a: Lanes, b: Lanes) = from_fn(|i| a[i].wrapping_add(b[i]));
         fn mask_lanes(a: Lanes, mask: u16) = a.map(|lane| lane & mask);
         fn lanes_left_4(a: Lanes) = a.map(|lane| lane << 4);
         fn lanes_right_4(a: Lanes) = a.map(|lane| lane >> 4);
