@@ -217,3 +217,17 @@ fn torch_mode_takes_a_record_from_each_rank() {
         [0, 1].map(|rank| format!("tcp-connectivity/localhost_success_rate:{rank}"))
     );
 }
+
+#[test]
+fn a_program_under_another_name_fails_with_its_own_words() {
+    let dir = WorkDir::new("bisection-window: {parameters: {sizes: 0}}");
+    let outcome = dir.run("");
+    let cause = "an empty message has no bandwidth";
+    assert!(outcome.printed(1).contains(cause), "{outcome:?}");
+}
+
+#[test]
+fn a_mistyped_suite_is_answered_with_the_built_in_ones() {
+    let outcome = WorkDir::new("").shakedown("run -c acceptence");
+    outcome.assert_refused("the built-in suites are quick, acceptance, soak");
+}

@@ -23,6 +23,13 @@ const MAX_SECONDS: i64 = 100_000_000;
 pub fn read_source(name: &Path, overrides: Vec<String>) -> Result<ConfigSource> {
     let text = match BUILT_IN.iter().find(|(known, _)| name == *known) {
         Some((_, text)) if !name.is_file() => (*text).to_owned(),
+        _ if name.extension().is_none() && !name.exists() => {
+            let names = BUILT_IN.map(|(known, _)| known).join(", ");
+            let cause = format!(
+                "cannot be read: there is no such file, and the built-in suites are {names}"
+            );
+            return Err(base::Error::new(cause).in_file(name));
+        }
         _ => base::text::read(name)?,
     };
     let directory = std::env::current_dir().unwrap_or_default();

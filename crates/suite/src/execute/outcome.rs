@@ -241,7 +241,11 @@ impl Job<'_> {
         ended: &Ended,
         record: Option<&Record>,
     ) -> Vec<Outcome> {
-        let ending = Ending::of(ended, record, self.step.benchmark.known.name);
+        // A program speaks under its own name, whatever a config calls it.
+        let known = self.step.benchmark.known;
+        let program = known.declaration.and_then(|declared| declared.program());
+        let speaker = program.map_or(known.name, |program| program.file);
+        let ending = Ending::of(ended, record, speaker);
         let suspects = record
             .map(|record| self.suspects(record))
             .unwrap_or_default();

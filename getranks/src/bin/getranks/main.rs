@@ -66,7 +66,11 @@ fn imagine_site(flags: &Flags) -> getranks::Result<Site> {
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> String {
-    format!("cannot write {}: {error}", path.display())
+    let remedy = match error.kind() {
+        io::ErrorKind::AlreadyExists => "; remove it, or name another file",
+        _ => "",
+    };
+    format!("cannot write {}: {error}{remedy}", path.display())
 }
 
 fn write_placement(plan: &Plan, path: &Path) -> io::Result<()> {
