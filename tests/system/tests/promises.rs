@@ -1,8 +1,8 @@
 //! What users rely on from one release to the next.
 //!
 //! `tests/formats/<number>` holds files that the release of that format wrote. They are never
-//! edited. `tests/formats/*.txt` are the programs' flags and lines. They may grow, by
-//! `UPDATE_EXPECT=1`, and never lose a line.
+//! edited, and nor are the later additions to a format beside them. `tests/formats/*.txt` are the
+//! programs' flags and lines. They may grow, by `UPDATE_EXPECT=1`, and never lose a line.
 
 use expect_test::expect_file;
 use regex_lite::{Captures, Regex};
@@ -13,8 +13,12 @@ use testkit::driver::WorkDir;
 use testkit::{Job, in_repository, program, succeed};
 
 fn with_format_1() -> WorkDir {
+    with_stored("1")
+}
+
+fn with_stored(folder: &str) -> WorkDir {
     let dir = WorkDir::new("");
-    let files = in_repository("tests/formats/1/.");
+    let files = in_repository(&format!("tests/formats/{folder}/."));
     succeed(Command::new("cp").arg("-r").arg(files).arg(dir.path("")));
     dir
 }
@@ -61,6 +65,35 @@ fn a_folder_of_format_1_is_reported_and_resumed() {
     resume.env("CUDA_VISIBLE_DEVICES", "");
     dir.finish(&mut resume).printed(0);
     assert_eq!(dir.summary_of("run"), summary);
+}
+
+#[test]
+fn a_folder_with_a_contract_windows_and_a_suspect_keeps_its_verdicts() {
+    let dir = with_stored("accepted");
+    for benchmark in [
+        "bisection-window",
+        "linkscan-window",
+        "onesided",
+        "mmps",
+        "collectives",
+    ] {
+        let file = format!("run/nodes/n1/{benchmark}/run0-rank0.json");
+        let read = record::json!(record::read(&dir.path(&file)).unwrap());
+        let stored: Value = serde_json::from_str(&dir.read(&file)).unwrap();
+        assert!(holds(&read, &stored), "{file}");
+    }
+    let outcome = dir.shakedown("report run");
+    for line in [
+        "Acceptance failed: 2 pass, 2 fail, 0 inconclusive",
+        "1 suspect: host n3",
+    ] {
+        assert!(outcome.printed(1).contains(line), "{line}: {outcome:?}");
+    }
+    let now = dir.read("run/results.csv");
+    for old in dir.read("results.csv").lines() {
+        assert!(now.lines().any(|new| new.starts_with(old)), "{old}: {now}");
+    }
+    assert!(dir.shakedown("drain run").stdout.contains("NodeName=n3"));
 }
 
 #[test]
