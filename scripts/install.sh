@@ -30,5 +30,6 @@ done
 version=$("$built/shakedown" --version)
 install -D -m 644 "$ROOT/scripts/modulefile" "$share/modulefiles/shakedown/${version#* }"
 mkdir -p "$share/shakedown"
-(cd "$ROOT" && cp -r --parents README.md LICENSE docs batch getranks/examples crates/suite/suites run_test_case.sh scripts/common.sh "$share/shakedown")
+(cd "$ROOT" && cp -r --parents README.md LICENSE docs batch getranks/examples crates/suite/suites \
+    crates/benchmarks/command/presets tests/new-benchmark run_test_case.sh scripts/common.sh "$share/shakedown")
 say "installed in $prefix; add $prefix/bin to PATH, or: module use $share/modulefiles && module load shakedown"
