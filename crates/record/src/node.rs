@@ -135,4 +135,9 @@ impl NodeInfo {
         }
         Some(format!("{tool} is not installed"))
     }
+
+    /// The reason to skip what needs a GPU, if the node has none.
+    pub fn lacks_gpu(&self) -> Option<String> {
+        self.no_gpu.as_ref().map(|why| format!("no GPU: {why}"))
+    }
 }

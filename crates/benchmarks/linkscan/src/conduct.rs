@@ -188,7 +188,7 @@ impl<'a> Conductor<'a> {
         }
     }
 
-    /// The size of a message.
+    /// What a pair's bandwidth is measured with.
     pub fn messages(&self) -> Messages {
         self.probe.messages
     }

@@ -42,7 +42,7 @@ fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {
     if !settings.get::<bool>("nccl") {
         return None;
     }
-    node.no_gpu.as_ref().map(|why| format!("no GPU: {why}"))
+    node.lacks_gpu()
 }
 
 #[derive(clap::Args)]

@@ -94,8 +94,8 @@ fn by_mpi(job: &Job, takes_part: bool, messages: Messages) -> Result<Option<Box<
 
 fn by_nccl(job: &mut Job, rail: Option<usize>, bytes: usize) -> Result<Option<Box<dyn Carrier>>> {
     let gpus = match nccl::find(job)? {
-        Ok(gpus) => gpus,
-        Err(reason) => {
+        nccl::Found::Gpus(gpus) => gpus,
+        nccl::Found::Lack(reason) => {
             if let Some(root) = job.root() {
                 root.skip("Linkscan", &format!("needs NCCL or RCCL: {reason}"));
             }

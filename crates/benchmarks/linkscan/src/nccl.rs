@@ -19,21 +19,33 @@ pub struct ByNccl {
     one_byte: Memory,
 }
 
-/// The GPUs, or what some rank lacks. A driver or library that is there and broken is refused.
+/// What the job's ranks have, taken together.
+pub enum Found {
+    /// Every rank has GPUs and the library. These are this rank's.
+    Gpus(Gpus),
+    /// This is what the first rank without them lacks.
+    Lack(String),
+}
+
+/// Looks for GPUs and the library. A driver or library that is there and broken is refused.
 /// Collective.
-pub fn find(job: &Job) -> Result<std::result::Result<Gpus, String>> {
+pub fn find(job: &Job) -> Result<Found> {
     let found =
         Gpus::find().and_then(|gpus| NcclCommunicator::require(gpus.vendor()).map(|()| gpus));
-    let found = job.agree(match found {
-        Ok(gpus) => Ok(Ok(gpus)),
+    let own = job.agree(match found {
+        Ok(gpus) => Ok(Found::Gpus(gpus)),
         Err(gpu::Error::Unavailable(lack)) => {
-            Ok(Err(format!("{}: {lack}", job.local_place().host)))
+            Ok(Found::Lack(format!("{}: {lack}", job.local_place().host)))
         }
         Err(gpu::Error::Failed(cause)) => Err(cause),
     })?;
-    match job.first(found.clone().err()) {
-        Some(lack) => Ok(Err(lack)),
-        None => Ok(found),
+    let own_lack = match &own {
+        Found::Gpus(_) => None,
+        Found::Lack(lack) => Some(lack.clone()),
+    };
+    match job.first(own_lack) {
+        Some(lack) => Ok(Found::Lack(lack)),
+        None => Ok(own),
     }
 }
 

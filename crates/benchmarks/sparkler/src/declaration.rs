@@ -32,7 +32,7 @@ const PROGRAM: Program = Program {
 pub const ON_GPUS: Declaration = Declaration {
     name: "sparkler-gpus",
     about: "sparkler on GPUs, and never on the CPU",
-    needs: Needs::hardware(|_, node| node.no_gpu.as_ref().map(|why| format!("no GPU: {why}"))),
+    needs: Needs::hardware(|_, node| node.lacks_gpu()),
     form: Form::Program(Program {
         suite_defaults: &[
             ("num_vector", "8000"),

@@ -216,8 +216,13 @@ impl Pacer {
 /// Whether the first quarter of these batches, and the first half, gave about as narrow an interval
 /// as all do.
 fn has_stopped_narrowing(batches: &[Batch]) -> bool {
-    let width = |parts: usize| Estimate::of(&batches[..batches.len() / parts]).spread;
-    match (width(4), width(2), width(1)) {
+    let count = batches.len();
+    let spread_of_first = |count: usize| Estimate::of(&batches[..count]).spread;
+    match (
+        spread_of_first(count / 4),
+        spread_of_first(count / 2),
+        spread_of_first(count),
+    ) {
         (Some(quarter), Some(half), Some(all)) => all > NARROWING * quarter.max(half),
         _ => false,
     }

@@ -48,7 +48,7 @@ const MILLISECONDS: Figure = Figure::new("time", "ms", record::Better::Lower);
 
 /// The reason to skip a GPU benchmark on this node, if there is one.
 pub fn lacks(_: &Settings, node: &NodeInfo) -> Option<String> {
-    node.no_gpu.as_ref().map(|why| format!("no GPU: {why}"))
+    node.lacks_gpu()
 }
 
 /// The error of something that this machine cannot do. It leads to a skip, and not to a failure.
@@ -83,9 +83,9 @@ impl Run<'_> {
             let gpu = gpus.open(index)?;
             let properties = gpu.properties();
             descriptions.push(json!({
-            "name": properties.name,
-            "bus_id": properties.bus_id,
-            "capability": properties.capability,
+                "name": properties.name,
+                "bus_id": properties.bus_id,
+                "capability": properties.capability,
             }));
             benches.push(Bench::new(gpu)?);
         }

@@ -42,10 +42,17 @@ fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {
     super::lacks(settings, node).or_else(|| node.lacks_tool("nvbandwidth"))
 }
 
+/// One number of a matrix, or its sum.
+struct Reading {
+    name: String,
+    value: f64,
+    kind: Figure,
+}
+
 /// What the program printed.
 #[derive(Default)]
 struct Output {
-    figures: Vec<(String, f64, Figure)>,
+    figures: Vec<Reading>,
     /// The tests that it started.
     started: Vec<String>,
     /// How many tests this machine cannot do. It does not say which.
@@ -127,8 +134,11 @@ impl Output {
         let words: Vec<&str> = line.split_whitespace().collect();
         let ending = matrix.ending();
         if let ["SUM", _, sum] = words[..] {
-            self.figures
-                .push((format!("{test}_sum_{ending}"), number(sum)?, matrix.kind));
+            self.figures.push(Reading {
+                name: format!("{test}_sum_{ending}"),
+                value: number(sum)?,
+                kind: matrix.kind,
+            });
         } else if !line.starts_with(|first: char| first.is_ascii_digit()) {
             return Ok(());
         } else if matrix.columns.is_empty() {
@@ -142,7 +152,11 @@ impl Output {
             for (column, &word) in matrix.columns.iter().zip(&words[1..]) {
                 if word != "N/A" {
                     let name = format!("{test}_{row}_{}{column}_{ending}", matrix.columns_of);
-                    self.figures.push((name, number(word)?, matrix.kind));
+                    self.figures.push(Reading {
+                        name,
+                        value: number(word)?,
+                        kind: matrix.kind,
+                    });
                 }
             }
         }
@@ -188,7 +202,7 @@ fn run(run: &mut Run) -> Result<()> {
         let tests = format!("{} tests", output.waived);
         run.skip(&tests, "nvbandwidth waived them on this machine");
     }
-    for (name, value, kind) in output.figures {
+    for Reading { name, value, kind } in output.figures {
         run.figure(&name, value, kind);
     }
     Ok(())
@@ -227,7 +241,10 @@ mod tests {
                 text += pieces.choose(&mut rng).unwrap();
             }
             if let Ok(output) = Output::parse(&text) {
-                assert!(output.figures.iter().all(|one| one.1.is_finite()), "{text}");
+                assert!(
+                    output.figures.iter().all(|one| one.value.is_finite()),
+                    "{text}"
+                );
                 figures += output.figures.len();
             }
         }

@@ -170,6 +170,7 @@ fn measure(run: &mut Run, bench: &Bench, has_peers: bool) -> Result<()> {
     let passes = run.settings.get("num_loops");
     let peak = bench.gpu.peak_memory_rate()?;
     let gpu = format!("gpu_{}", bench.gpu.index());
+    let number = bench.number();
     let mut arrays = Arrays::new(bench, size / size_of::<f64>())?;
     for kind in &LOOPS {
         for threads in BLOCK_THREADS {
@@ -183,7 +184,7 @@ fn measure(run: &mut Run, bench: &Bench, has_peers: bool) -> Result<()> {
             let figure = run.figure(&format!("{}_bw", stem(&gpu)), rate / 1e9, BANDWIDTH);
             if has_peers {
                 figure
-                    .set_subject(Subject::Gpu(bench.number()))
+                    .set_subject(Subject::Gpu(number))
                     .set_family(&format!("{}_bw", stem("gpu")));
             }
             if let Some(peak) = peak {
