@@ -23,14 +23,22 @@ fn define(name: &str, value: Option<String>) {
     println!("cargo::rustc-env={name}={value}");
 }
 
-fn main() {
-    println!("cargo::rerun-if-changed=build.rs");
+fn commit() -> Option<String> {
+    // Every crate depends on this one, so a debug build would start afresh after each commit.
+    if std::env::var("PROFILE").is_ok_and(|profile| profile == "debug") {
+        return Some("debug".to_owned());
+    }
     // The log of HEAD changes with every commit and checkout.
     if let Some(log) = output_of("git", &["rev-parse", "--git-path", "logs/HEAD"])
         && Path::new(&log).exists()
     {
         println!("cargo::rerun-if-changed={log}");
     }
-    define("SHAKEDOWN_COMMIT", output_of("git", &["rev-parse", "HEAD"]));
+    output_of("git", &["rev-parse", "HEAD"])
+}
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    define("SHAKEDOWN_COMMIT", commit());
     define("SHAKEDOWN_COMPILER", compiler_version());
 }

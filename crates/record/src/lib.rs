@@ -49,7 +49,7 @@ pub const UNNAMED_METRIC: &str = "value";
 
 /// Shakedown's version.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// The commit that it was built from, or `unknown`.
+/// The commit that it was built from, or `unknown`. A debug build says `debug`.
 pub const COMMIT: &str = env!("SHAKEDOWN_COMMIT");
 
 /// What compiled it.
