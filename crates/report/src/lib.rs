@@ -7,6 +7,7 @@ mod csv_file;
 mod disclosure;
 mod heatmap;
 mod junit;
+pub mod kept;
 mod lookup;
 mod page;
 mod plots;
@@ -24,11 +25,6 @@ use launch::draining::Draining;
 pub use page::history::{HistoryPage, history};
 use std::path::{Path, PathBuf};
 pub use table_file::Format;
-
-/// The folder's copy of the contract that it was last judged by.
-pub const KEPT_CONTRACT: &str = "accepted-contract.toml";
-/// Likewise, its copy of the applications' reference times.
-pub const KEPT_TIMES: &str = "reference-times.toml";
 
 /// What a report takes beyond its run.
 #[derive(Clone, Debug)]
@@ -56,6 +52,8 @@ pub struct Written {
     pub headlines: Vec<String>,
     /// What it says of the applications and the contract, with the contract's verdict last.
     pub closing: Vec<String>,
+    /// What it has replaced.
+    pub warnings: Vec<String>,
     /// The diagnosis.
     pub verdict: peers::Verdict,
     /// Whether every limit passed, and any score is valid.
@@ -97,28 +95,6 @@ impl Reference {
     }
 }
 
-/// A file that the folder keeps a copy of.
-struct Kept<T> {
-    value: T,
-    text: String,
-}
-
-/// Reads the file that was given, or else the folder's copy if it has one.
-fn read_kept<T>(
-    copy: &Path,
-    given: Option<&Path>,
-    parse: fn(&str, &Path) -> Result<T>,
-) -> Result<Option<Kept<T>>> {
-    let path = match given {
-        Some(path) => path,
-        None if copy.exists() => copy,
-        None => return Ok(None),
-    };
-    let text = base::text::read(path)?;
-    let value = parse(&text, path)?;
-    Ok(Some(Kept { value, text }))
-}
-
 /// The commands of the scheduler that a folder's run was under.
 pub fn draining(folder: &Path) -> Draining {
     let request = record::folder::Request::read(folder).ok();
@@ -149,13 +125,13 @@ fn write_verdicts(folder: &Path, rulings: Option<&[Ruling]>) -> Result<()> {
 /// Writes `report.html`, `report.txt` and `results.csv` in the folder that the results are from,
 /// and with a contract, `junit.xml` and `failing.csv`.
 pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Written> {
-    let contract = read_kept(
-        &folder.join(KEPT_CONTRACT),
+    let contract = kept::read(
+        &folder.join(kept::CONTRACT),
         options.accept.as_deref(),
         Contract::parse,
     )?;
-    let times = read_kept(
-        &folder.join(KEPT_TIMES),
+    let times = kept::read(
+        &folder.join(kept::TIMES),
         options.times.as_deref(),
         Times::parse,
     )?;
@@ -174,17 +150,18 @@ pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Writ
     if let Some(path) = &options.reference {
         report.reference = Some(Reference::read(path, results, options.tolerance)?);
     }
+    let mut warnings = Vec::new();
     if let Some(contract) = contract {
         // A run that is over gets its report, whatever is wrong with the contract that it kept.
         if options.accept.is_some() {
             contract.value.check_units(results)?;
         }
         report.rulings = Some(contract.value.judge(results, &report.verdict));
-        record::replace(&folder.join(KEPT_CONTRACT), contract.text)?;
+        warnings.extend(kept::keep(&folder.join(kept::CONTRACT), &contract.text)?);
     }
     if let Some(times) = times {
         report.applications = Some(times.value.table(results));
-        record::replace(&folder.join(KEPT_TIMES), times.text)?;
+        warnings.extend(kept::keep(&folder.join(kept::TIMES), &times.text)?);
     }
 
     let page = page::build(&report)?;
@@ -222,6 +199,7 @@ pub fn write(folder: &Path, results: &Results, options: &Options) -> Result<Writ
     Ok(Written {
         headlines,
         closing,
+        warnings,
         verdict: report.verdict,
         is_good,
     })

@@ -85,6 +85,9 @@ pub fn run(flags: Flags) -> Result<ExitCode> {
         ..options(flags.tolerance.of(&flags.folder))
     };
     let written = report::write(&flags.folder, &results, &options)?;
+    for warning in &written.warnings {
+        crate::warn(warning);
+    }
     for line in &written.headlines {
         print(format_args!("{line}\n"));
     }

@@ -261,3 +261,20 @@ fn a_draft_is_met_by_its_own_run_with_its_slack_and_not_by_a_slower_one() {
     write(89.0);
     judge(&dir, &draft).printed(1);
 }
+
+#[test]
+fn an_amended_contract_loses_no_earlier_one() {
+    let dir = fleet();
+    let contract = |least| format!("[[limit]]\nbenchmark = 'bisection'\nmin = {least}\n");
+    assert_eq!(judge(&dir, &contract(500)).stderr, "");
+    assert_eq!(judge(&dir, &contract(500)).stderr, "");
+    for (number, least, before) in [(1, 450, 500), (2, 400, 450)] {
+        let earlier = format!("run/accepted-contract.{number}.toml");
+        let outcome = judge(&dir, &contract(least));
+        assert!(outcome.stderr.contains(&earlier), "{outcome:?}");
+        assert_eq!(dir.read(&earlier), contract(before));
+    }
+    let again = dir.shakedown("report run");
+    assert!(again.printed(0).starts_with("Acceptance passed"));
+    assert_eq!(again.stderr, "");
+}

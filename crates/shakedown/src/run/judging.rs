@@ -5,7 +5,6 @@ use analysis::accept::{Contract, Planned, PlannedFigure};
 use analysis::applications::Times;
 use anyhow::{Context, Result};
 use record::folder::Folder;
-use std::path::Path;
 use suite::plan::Step;
 
 fn planned(step: &Step) -> Planned {
@@ -57,13 +56,13 @@ pub fn check(flags: &Judging, steps: &[Step]) -> Result<Checked> {
         for warning in Contract::parse(&text, path)?.foresee(&plan)? {
             crate::warn(warning);
         }
-        files.push((report::KEPT_CONTRACT, text));
+        files.push((report::kept::CONTRACT, text));
     }
     if let Some(path) = &flags.times {
         let text = base::text::read(path)?;
         let keys: Vec<&str> = plan.iter().map(|one| &*one.name).collect();
         Times::parse(&text, path)?.foresee(&keys, &text, path)?;
-        files.push((report::KEPT_TIMES, text));
+        files.push((report::kept::TIMES, text));
     }
     if let Some(path) = &flags.prometheus {
         record::Destination::new(path)
@@ -75,7 +74,9 @@ pub fn check(flags: &Judging, steps: &[Step]) -> Result<Checked> {
 impl Checked {
     pub fn keep(&self, folder: &Folder) -> Result<()> {
         for (name, text) in &self.0 {
-            folder.write(Path::new(name), text)?;
+            if let Some(warning) = report::kept::keep(&folder.path().join(name), text)? {
+                crate::warn(warning);
+            }
         }
         Ok(())
     }
