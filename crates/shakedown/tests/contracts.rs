@@ -228,10 +228,12 @@ fn a_run_checks_its_contract_first_and_ends_with_the_verdict() {
 fn the_example_contract_suits_the_acceptance_suite() {
     let contract = in_repository("batch/contract.toml");
     let run = format!(
-        "run -c acceptance -l n[1-8] --dry-run --accept {}",
+        "run -c acceptance -l n[1-8] --topology tree.conf --dry-run --accept {}",
         contract.display()
     );
-    let outcome = WorkDir::new("").shakedown(&run);
+    let dir = WorkDir::new("");
+    dir.write("tree.conf", testkit::TREE);
+    let outcome = dir.shakedown(&run);
     outcome.printed(0);
     assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
 }

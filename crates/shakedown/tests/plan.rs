@@ -274,9 +274,37 @@ fn parameters_are_listed_for_the_benchmarks_that_match() {
 #[test]
 fn the_built_in_suites_are_planned_with_no_skip_or_warning() {
     let dir = WorkDir::new("");
+    dir.write("tree.conf", testkit::TREE);
     for suite in ["quick", "acceptance", "soak"] {
-        let planned = dir.shakedown(&format!("run --dry-run -l n[1-4] -c {suite}"));
+        let run = format!("run --dry-run -l n[1-4] --topology tree.conf -c {suite}");
+        let planned = dir.shakedown(&run);
         assert!(!planned.printed(0).contains("would be"), "{planned:?}");
-        assert!(planned.stderr.is_empty(), "{planned:?}");
+        assert!(!planned.stderr.contains("warning"), "{planned:?}");
+    }
+}
+
+#[test]
+fn a_dry_run_guesses_its_time_and_misses_a_topology() {
+    let dir = WorkDir::new(
+        "command: {parameters: {run: [app], expected_seconds: 600, run_count: 2}}
+         bisection: {}",
+    );
+    dir.write("tree.conf", testkit::TREE);
+    for (arguments, time, warns) in [
+        ("-l n[1-4]", "20 minutes", true),
+        ("-l n[1-4] --max-parallel 2", "40 minutes", true),
+        ("-l n[1-4] --topology tree.conf", "20 minutes", false),
+        ("-l n[1-2]", "20 minutes", false),
+        (
+            "-l n[1-4] -C superbench.enable=command",
+            "20 minutes",
+            false,
+        ),
+    ] {
+        let outcome = dir.run(&format!("--dry-run {arguments}"));
+        outcome.printed(0);
+        assert!(outcome.stderr.contains(time), "{arguments}: {outcome:?}");
+        let has_warned = outcome.stderr.contains("with no --topology");
+        assert_eq!(has_warned, warns, "{arguments}");
     }
 }

@@ -9,4 +9,4 @@ pub mod config;
 pub mod execute;
 pub mod fleet;
 pub mod plan;
-mod progress;
+pub mod progress;

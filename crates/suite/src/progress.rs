@@ -10,7 +10,12 @@ const PRIOR_SECONDS: f64 = 10.0;
 /// An estimate that is too long to represent becomes this.
 const LONGEST_ESTIMATE: Duration = Duration::from_secs(u32::MAX as u64);
 
-pub struct Progress {
+/// A time such as `3 minutes`.
+pub fn in_words(seconds: f64) -> HumanDuration {
+    HumanDuration(Duration::try_from_secs_f64(seconds).unwrap_or(LONGEST_ESTIMATE))
+}
+
+pub(crate) struct Progress {
     bar: ProgressBar,
     started: Instant,
     /// The seconds that were guessed for the work that is left.
@@ -45,8 +50,7 @@ impl Progress {
         let elapsed = self.started.elapsed().as_secs_f64();
         let pace = (elapsed + PRIOR_SECONDS) / (self.guessed_done + PRIOR_SECONDS);
         let seconds = self.guessed_left.max(1.0) * pace;
-        let left = Duration::try_from_secs_f64(seconds).unwrap_or(LONGEST_ESTIMATE);
-        format!("about {} left", HumanDuration(left))
+        format!("about {} left", in_words(seconds))
     }
 
     /// Prints a line above the bar. A stderr that is closed does not stop the run.

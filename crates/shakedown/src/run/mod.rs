@@ -1,6 +1,7 @@
 //! `shakedown run`.
 
 mod closing;
+mod dry;
 mod health;
 mod judging;
 mod rails;
@@ -127,20 +128,6 @@ fn warn_of_many_steps(count: usize) {
     }
 }
 
-fn print_plan(steps: &[Step], request: &Request, here: &NodeInfo) -> Result<()> {
-    let mut out = std::io::BufWriter::new(std::io::stdout());
-    let programs = suite::agent::programs_folder()?;
-    let is_here = request.hosts.iter().all(|host| host.is_local);
-    let here = if is_here { Some(here) } else { None };
-    for step in steps {
-        // A reader that has gone away is no failure.
-        if step.print(&mut out, here, &programs).is_err() {
-            break;
-        }
-    }
-    Ok(())
-}
-
 fn how_to_resume(path: &Path) -> String {
     format!(
         "`shakedown run --resume --output-dir {}` goes on",
@@ -204,7 +191,7 @@ fn measure(flags: &Flags, request: &Request, path: &Path) -> Result<Option<Measu
         }
     }
     if flags.dry_run {
-        print_plan(&steps, request, &here)?;
+        dry::print(flags, &steps, request, &here)?;
         return Ok(None);
     }
 

@@ -61,7 +61,7 @@ impl Execution<'_> {
         let aliases = self.aliases();
         let seconds = steps
             .iter()
-            .map(|step| self.round_seconds(step) * step.rounds() as f64);
+            .map(|step| step.round_seconds(self.fleet.bound) * step.rounds() as f64);
         let mut progress = Progress::new(seconds.sum());
         for (number, step) in steps.iter().enumerate() {
             if self.fleet.is_stopping() {
@@ -86,15 +86,6 @@ impl Execution<'_> {
                 .iter()
                 .zip(self.fleet.infos.iter().map(Option::as_ref)),
         )
-    }
-
-    /// About how long one of a step's rounds takes.
-    fn round_seconds(&self, step: &Step) -> f64 {
-        if step.skip.is_some() {
-            return 0.0;
-        }
-        let waves = step.round(0).jobs.len().div_ceil(self.fleet.bound);
-        step.seconds() * waves as f64
     }
 
     fn skip_step(&self, number: usize, step: &Step, reason: &str) -> Result<()> {
@@ -130,7 +121,7 @@ impl Execution<'_> {
         progress: &mut Progress,
     ) -> Result<bool> {
         let mut has_run_any = false;
-        let seconds = self.round_seconds(step);
+        let seconds = step.round_seconds(self.fleet.bound);
         for index in rounds.clone() {
             if self.fleet.is_stopping() {
                 break;

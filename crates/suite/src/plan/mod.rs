@@ -367,6 +367,29 @@ impl Step<'_> {
         }
     }
 
+    /// About how long one of its rounds takes, if so many jobs may run at once.
+    pub fn round_seconds(&self, most_jobs: usize) -> f64 {
+        if self.skip.is_some() {
+            return 0.0;
+        }
+        let waves = self.round(0).jobs.len().div_ceil(most_jobs);
+        self.seconds() * waves as f64
+    }
+
+    /// Whether it would choose among three nodes or more to measure between, with nothing to go by.
+    pub fn lacks_topology(&self) -> bool {
+        let Some(declaration) = self.benchmark.known.declaration else {
+            return false;
+        };
+        let files = &self.benchmark.files;
+        let is_told = self.site.topology.is_some()
+            || files.contains_key("topology")
+            || files.contains_key("placement");
+        let is_of_network = self.benchmark.known.program().is_some() && declaration.needs.ranks > 1;
+        let is_large = matches!(self.groups, Groups::All) && self.site.hosts.len() > 2;
+        self.skip.is_none() && is_of_network && is_large && !is_told
+    }
+
     /// The name of a node.
     pub fn host(&self, node: usize) -> &str {
         &self.site.hosts[node].name
