@@ -146,6 +146,12 @@ impl Placement {
         Some(folder.join(named))
     }
 
+    /// Says where a refused topology came from: a placement file may be read without being asked
+    /// for.
+    pub(crate) fn with_origin(&self, error: Error) -> Error {
+        error.with_remark(format_args!("{} names that topology", self.path.display()))
+    }
+
     /// Finds a choice's members in the job and hands them to `rule`. A refusal gets the choice's
     /// file and line. The result is `None` when the file does not make the choice.
     pub fn apply<T>(

@@ -299,3 +299,16 @@ fn a_written_placement_gives_the_same_plan_and_is_never_replaced() {
         assert_eq!(getranks(&write).status.code(), Some(2));
     }
 }
+
+#[test]
+fn a_refused_topology_names_the_placement_that_asked_for_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let placement = folder.path().join("p.toml");
+    fs::write(folder.path().join("t.conf"), "SwitchName=s Nodes=a,b\n").unwrap();
+    for topology in ["t.conf", "absent.conf"] {
+        fs::write(&placement, format!("topology = '{topology}'")).unwrap();
+        let output = getranks(&["--placement", placement.to_str().unwrap(), "--hosts", "x,y"]);
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(said.contains("p.toml names that topology"), "{said}");
+    }
+}

@@ -46,6 +46,12 @@ impl Error {
         self
     }
 
+    /// Adds a remark after the cause.
+    pub fn with_remark(mut self, remark: impl fmt::Display) -> Self {
+        self.cause += &format!("; {remark}");
+        self
+    }
+
     /// Names the file, unless the error already has one.
     pub fn in_file(mut self, file: &Path) -> Self {
         if self.file.is_none() {

@@ -94,9 +94,10 @@ impl Site {
             Some(file) => Placement::read(file)?,
             None => Placement::default(),
         };
-        let topology_file = inputs.topology.clone().or_else(|| placement.topology());
-        let topology = if let Some(file) = topology_file {
-            topology::read(&file, hosts)?
+        let topology = if let Some(file) = &inputs.topology {
+            topology::read(file, hosts)?
+        } else if let Some(file) = placement.topology() {
+            topology::read(&file, hosts).map_err(|error| placement.with_origin(error))?
         } else if let Some(hosts) = hosts {
             topology::from_slurm(&inputs.slurm)?.unwrap_or_else(|| Topology::none(hosts))
         } else {
@@ -108,6 +109,9 @@ impl Site {
     fn new(layout: Layout, placement: Placement, mut topology: Topology) -> Result<Self> {
         if topology.fabric.host_names() != layout.hosts() {
             let in_file = |error: crate::Error| match &topology.file {
+                Some(file) if placement.topology().as_ref() == Some(file) => {
+                    placement.with_origin(error.in_file(file))
+                }
                 Some(file) => error.in_file(file),
                 None => error,
             };

@@ -57,7 +57,11 @@ fn as_before(list: &str, earlier: &Request) -> Result<Vec<Host>> {
     for host in &mut hosts {
         match earlier.hosts.iter().find(|known| known.name == host.name) {
             Some(known) => *host = known.clone(),
-            None => crate::warn(format_args!("{} was not in that run", host.name)),
+            None => crate::warn(format_args!(
+                "{} was not in that run, whose nodes are {}, and is taken for a replacement",
+                host.name,
+                base::hostlist::brief(hosts::names(&earlier.hosts))
+            )),
         }
     }
     Ok(hosts)
