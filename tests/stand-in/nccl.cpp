@@ -1,7 +1,8 @@
 // NCCL and RCCL. Ranks pass their data through files, in a folder that the unique id names.
 //
 // Faults: a device that is `frozen` sends nothing from its tenth message on, and says nothing. With `cut`, every rank's
-// communicator then reports a remote error. One that `never-joins` hangs in ncclCommInitRank, as those that wait for it would.
+// communicator then reports a remote error. One that `never-joins` hangs in ncclCommInitRank, as those that wait for it would,
+// and one that `never-leaves` in ncclCommDestroy. On one that `refuses`, ncclSend gives an error.
 #include <nccl.h>
 #include <unistd.h>
 
@@ -111,7 +112,10 @@ ncclResult_t ncclCommInitRank(ncclComm_t *comm, int ranks, ncclUniqueId id, int 
     is_joining_for_ever |= has_fault("never-joins");
     return ncclSuccess;
 }
-ncclResult_t ncclCommDestroy(ncclComm_t comm) { return RULE(!comm->is_aborted), communicators--, delete comm, ncclSuccess; }
+ncclResult_t ncclCommDestroy(ncclComm_t comm) {
+    while (has_fault("never-leaves", comm->device)) pause();
+    return RULE(!comm->is_aborted), communicators--, delete comm, ncclSuccess;
+}
 ncclResult_t ncclCommAbort(ncclComm_t comm) { return RULE(!comm->is_aborted.exchange(true)), ncclSuccess; }
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state) {
     return *state = access((comm->folder + "/cut").c_str(), F_OK) == 0 ? ncclRemoteError : ncclSuccess, ncclSuccess;
@@ -146,6 +150,7 @@ ncclResult_t ncclAllGather(const void *from, void *to, size_t count, ncclDataTyp
     return ncclSuccess;
 }
 ncclResult_t ncclSend(const void *from, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {
+    if (has_fault("refuses", comm->device)) return ncclSystemError;
     return RULE(depth > 0), send(comm, stream, peer, from, 0, count * format(type).bytes), ncclSuccess;
 }
 ncclResult_t ncclRecv(void *to, size_t count, ncclDataType_t type, int peer, ncclComm_t comm, cudaStream_t stream) {

@@ -4,8 +4,8 @@ use testkit::driver::WorkDir;
 use testkit::node::{Node, Vendor};
 use testkit::{Job, Outcome, program};
 
-/// A scan of four nodes with two rails, after a change to n3.
-fn scan(back_end: &str, change: impl Fn(&Node)) -> Option<Outcome> {
+/// A scan of four nodes with two rails, after a change to n3. A node's file `fault` is its stand-in's.
+fn scan(back_end: &str, arguments: &str, change: impl Fn(&Node)) -> Option<Outcome> {
     let dir = WorkDir::new("");
     let vendor = if back_end == "hip" {
         Vendor::Amd
@@ -27,6 +27,7 @@ fn scan(back_end: &str, change: impl Fn(&Node)) -> Option<Outcome> {
     let script = format!(
         "#!/bin/sh
         export SHAKEDOWN_SYSFS={:?}/$SHAKEDOWN_HOST/sys LOCAL_RANK=$((${{PMIX_RANK:-$PMI_RANK}} % 2))
+        export STAND_IN_FAULT=$(cat $SHAKEDOWN_SYSFS/fault 2>/dev/null)
         exec {:?} bind --adapters all -- {:?} \"$@\"",
         dir.path(""),
         program("shakedown"),
@@ -35,14 +36,15 @@ fn scan(back_end: &str, change: impl Fn(&Node)) -> Option<Outcome> {
     dir.write("rank", &script);
     let job = Job::on_hosts(dir.path("rank").to_str()?, "n1 n1 n2 n2 n3 n3 n4 n4")
         .env("TMPDIR", dir.path("").to_str()?)
-        .args("--nccl --sizes 64K --tolerance 30%");
+        .args("--nccl --sizes 64K --tolerance 30%")
+        .args(arguments);
     Some(job.on_stand_in(back_end)?.run())
 }
 
 #[test]
 fn a_slow_adapter_is_named() {
     let slow = |node: &Node| node.set("class/infiniband/mlx5_1/ports/1/bytes_per_us", "1");
-    let Some(outcome) = scan("cuda", slow) else {
+    let Some(outcome) = scan("cuda", "", slow) else {
         return;
     };
     let suspects = outcome.ended(1).suspects();
@@ -50,6 +52,22 @@ fn a_slow_adapter_is_named() {
     assert_eq!(titles, ["adapter n3:mlx5_1"], "{outcome:?}");
     let proof = "# the byte counters of all 8 adapters show their traffic";
     assert!(outcome.stdout.contains(proof), "{outcome:?}");
+}
+
+#[test]
+fn a_call_that_fails_gives_its_cause_and_ends_the_scan_with_its_pair() {
+    let refusing = |node: &Node| node.set("fault", "refuses:0");
+    let Some(outcome) = scan("cuda", "--deadline 3 --iterations 1", refusing) else {
+        return;
+    };
+    assert!(!outcome.ended(1).passed(), "{outcome:?}");
+    let said = format!("{}{}", outcome.stdout, outcome.stderr);
+    assert!(
+        said.contains("ncclSend: a call to the system"),
+        "{outcome:?}"
+    );
+    let stall = said.lines().find(|line| line.contains("stalled"));
+    assert!(stall.is_some_and(|line| line.contains("n3")), "{outcome:?}");
 }
 
 #[test]

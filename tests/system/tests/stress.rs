@@ -17,11 +17,11 @@ struct Program {
 
 const PROGRAMS: [Program; 11] = [
     Program::new("pingpong", "", 0),
-    Program::new("onesided", "", 1),
+    Program::new("onesided", "--window 4", 1),
     Program::new("collectives", "--nonblocking", 0),
     Program::new("mmps", "", 3),
     Program::new("aggregate", "", 1),
-    Program::new("bisection", "", 0),
+    Program::new("bisection", "--window auto", 0),
     Program::new("collectives", "", 2),
     Program::new("congestion", "", 1),
     Program::new("linkscan", "--time 0.2", 0),

@@ -120,6 +120,11 @@ fn a_stalled_peer_ends_the_collective_with_its_cause() {
             1,
             "the collectives' start made no progress for 1 s",
         ),
+        (
+            "never-leaves:1",
+            1,
+            "the collectives' end made no progress for 1 s",
+        ),
     ] {
         // The stand-in's other processes would not wait for one that never joins.
         let (processes, gpus) = if fault.starts_with("never") {
@@ -275,4 +280,28 @@ fn the_check_of_a_real_node_fails_on_a_missing_figure() {
             .printed(0)
             .contains("cublaslt-gemm/fp4e2m1_2_32_32_32_flops ")
     );
+}
+
+#[test]
+fn a_gpu_is_blamed_by_its_number_in_the_node_when_others_are_hidden() {
+    let dir = WorkDir::new("gpu-burn: {parameters: {time: 1, size: 16}}");
+    // The process sees the stand-in's two, which are the second and the fourth on the bus.
+    for bus in ["05", "0a", "15", "1a"] {
+        let device = format!("sys/bus/pci/devices/0000:{bus}:00.0");
+        dir.write(&format!("{device}/vendor"), "0x10de");
+        dir.write(&format!("{device}/class"), "0x030200");
+    }
+    let sysfs = dir.path("sys");
+    let settings = [
+        ("SHAKEDOWN_SYSFS", sysfs.to_str().unwrap()),
+        ("STAND_IN_GPUS", "2"),
+        ("STAND_IN_FAULT", "wrong:1"),
+    ];
+    let Some(outcome) = run(&dir, Vendor::Nvidia, &settings) else {
+        return;
+    };
+    let mut suspects = outcome.lines();
+    suspects.retain(|line| line.starts_with("SUSPECT"));
+    assert_eq!(suspects.len(), 1, "{outcome:?}");
+    assert!(suspects[0].contains(":3: "), "{outcome:?}");
 }
