@@ -97,6 +97,23 @@ fn a_folder_with_a_contract_windows_and_a_suspect_keeps_its_verdicts() {
 }
 
 #[test]
+fn a_stored_soak_keeps_its_length_and_the_time_of_its_fault() {
+    let dir = with_stored("soak");
+    let outcome = dir.shakedown("result diagnosis -d run");
+    for text in [
+        "soak: 12 of 12 s ran; 3 figures of parts held steady",
+        "SUSPECT host n1: health: by 2026-12-30T10:19:51Z, memory controller mc0",
+    ] {
+        assert!(outcome.printed(0).contains(text), "{text}: {outcome:?}");
+    }
+    dir.shakedown("report run").printed(0);
+    let now = dir.read("run/results.csv");
+    for old in dir.read("results.csv").lines() {
+        assert!(now.lines().any(|new| new.starts_with(old)), "{old}: {now}");
+    }
+}
+
+#[test]
 fn a_baseline_of_format_1_judges_a_run() {
     let dir = with_format_1();
     for (criteria, defective) in [("abs(x) > 0.001", 0), ("abs(x) <= 0.001", 1)] {

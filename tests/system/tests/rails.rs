@@ -80,6 +80,13 @@ fn a_rail_that_is_down_is_left_out_aloud_or_if_it_was_asked_for_named() {
     assert!(suspects(&unasked).is_empty(), "{unasked:?}");
     assert!(unasked.stderr.contains("eth2 is down on most nodes"));
 
+    // Its rails as a release stored them are still the same rails.
+    dir.write(
+        "out/rails.json",
+        include_str!("../../formats/rails/rails.json"),
+    );
+    shakedown("run --resume --output-dir out").printed(0);
+
     cluster.change("limit hosts=400mbit");
     let resumed = shakedown("run --resume --output-dir out");
     resumed.assert_refused("the rails have changed");
