@@ -1,113 +1,57 @@
-//! What must hold for any input to the parsers. `scripts/fuzz.sh` seeks inputs that break it, and
-//! `found` keeps those and other hard ones.
+//! What must hold for any input to the parsers. `scripts/fuzz.sh` starts from `samples`, and seeks
+//! inputs that break it. `found` keeps those and other hard ones.
 
-use analysis::rules::{Baseline, DiagnosisRules};
-use base::yaml::Node;
-use clap::{Args, FromArgMatches};
-use getranks::{cut, distance, hostlist};
-use record::folder::ConfigSource;
-use record::superbench::Summary;
-use std::collections::BTreeSet;
-use suite::config::Config;
-use suite::plan::{Site, plan};
+mod inputs;
+mod outputs;
+mod stored;
 
-/// Gives text to a parser, and uses what it accepts.
-pub fn check(parser: &str, text: &str) {
+use std::path::{Path, PathBuf};
+
+/// Gives text to a parser, uses what it accepts, and says whether it did accept it.
+pub fn check(parser: &str, text: &str) -> bool {
     match parser {
-        "topology" => topology(text),
-        "hostlist" => host_list(text),
-        "sizes" => sizes(text),
-        "criteria" => criteria(text),
-        "config" => config(text),
+        "topology" => inputs::topology(text),
+        "hostlist" => inputs::host_list(text),
+        "hosts" => inputs::host_file(text),
+        "placement" => inputs::placement(text),
+        "routes" => inputs::routes(text),
+        "sizes" => inputs::sizes(text),
+        "criteria" => inputs::criteria(text),
+        "config" => inputs::config(text),
+        "hpl" => inputs::hpl_file(text),
+        "cublas" => nodebench::fuzzing::is_cublas_call(text),
+        "preset" => outputs::preset(text),
+        "tool" => outputs::tool(text),
+        "record" => stored::record(text),
+        "contract" => stored::contract(text),
+        "times" => stored::times(text),
         _ => panic!("there is no parser {parser}"),
     }
 }
 
-fn topology(text: &str) {
-    let Ok(topology) = getranks::topology::parse(text) else {
-        return;
-    };
-    let fabric = topology.fabric;
-    if (2..=24).contains(&fabric.hosts()) && fabric.switches() <= 64 {
-        let _ = distance::farthest(&fabric);
-        let halves = cut::narrowest(&fabric).cut.halves;
-        for half in halves {
-            assert_eq!(half.len(), fabric.hosts() / 2);
-        }
-    }
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../..")
+        .join(path)
 }
 
-fn host_list(text: &str) {
-    if let Ok(names) = hostlist::expand(text)
-        && (1..10_000).contains(&names.len())
-    {
-        let again = hostlist::expand(&hostlist::fold(&names)).expect("a folded list expands");
-        let before: BTreeSet<String> = names.into_iter().collect();
-        let after: BTreeSet<String> = again.into_iter().collect();
-        assert_eq!(after, before);
-    }
-}
-
-fn sizes(text: &str) {
-    let command = harness::Common::augment_args(clap::Command::new("fuzz"));
-    if let Ok(matches) = command.try_get_matches_from(["fuzz", &format!("--sizes={text}")]) {
-        let sizes = harness::Common::from_arg_matches(&matches)
-            .expect("the flags were parsed")
-            .sizes_or(&[]);
-        assert!(!sizes.is_empty() && sizes.iter().all(|&size| i32::try_from(size).is_ok()));
-    }
-}
-
-fn criteria(text: &str) {
-    let lines = "{\"node\": \"a\", \"b/x\": 0}\n{\"node\": \"c\", \"b/x\": -2.5}";
-    let summary = Summary::parse(lines.as_bytes(), "").expect("it is JSON");
-    let storing = "function: value, criteria: 'lambda x: x < 0', metrics: [b/x], store: true, \
-                   categories: C";
-    let criteria = text.replace('\'', "''");
-    for function in ["function: value, metrics: [b/x]", "function: multi_rules"] {
-        let fuzzed = format!("{function}, categories: C, criteria: '{criteria}'");
-        let yaml = format!("superbench: {{rules: {{r: {{{storing}}}, s: {{{fuzzed}}}}}}}");
-        if let Ok(document) = Node::parse(&yaml, "rules".as_ref())
-            && let Ok(rules) = DiagnosisRules::read(&document)
-        {
-            let _ = rules.diagnose(&summary, &Baseline::new(), false, &mut Vec::new());
-        }
-    }
-}
-
-fn config(text: &str) {
-    let source = ConfigSource {
-        name: "config".into(),
-        text: text.to_owned(),
-        overrides: Vec::new(),
-        directory: "absent".into(),
-    };
-    let Ok(config) = Config::read(&source) else {
-        return;
-    };
-    let hosts = base::hosts::from_list("n[1-3]").expect("it is a list");
-    let site = Site {
-        hosts,
-        cores: 2,
-        ..Default::default()
-    };
-    let Ok(steps) = plan(&config, &site) else {
-        return;
-    };
-    for step in steps {
-        if step.skip.is_some() || step.rounds() == 0 {
-            continue;
-        }
-        let round = step.round(0);
-        for (job, nodes) in round.jobs.iter().enumerate() {
-            step.tasks(&round, job, nodes, &Default::default());
+/// A parser that refused all its samples would be fuzzed no further than its first check.
+#[test]
+fn every_sample_is_accepted() {
+    for folder in std::fs::read_dir(in_repository("tests/fuzz/samples")).unwrap() {
+        let folder = folder.unwrap();
+        let parser = folder.file_name().into_string().unwrap();
+        for file in std::fs::read_dir(folder.path()).unwrap() {
+            let path = file.unwrap().path();
+            let text = std::fs::read_to_string(&path).unwrap();
+            assert!(check(&parser, &text), "{}", path.display());
         }
     }
 }
 
 #[test]
 fn what_once_broke_a_parser_does_so_no_more() {
-    for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/found")).unwrap() {
+    for file in std::fs::read_dir(in_repository("tests/fuzz/found")).unwrap() {
         let file = file.unwrap();
         // A file's name starts with that of its parser.
         let name = file.file_name().into_string().unwrap();

@@ -5,4 +5,6 @@
 static PARSER: std::sync::LazyLock<String> =
     std::sync::LazyLock::new(|| std::env::var("PARSER").expect("PARSER"));
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| fuzz::check(&PARSER, &String::from_utf8_lossy(bytes)));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    fuzz::check(&PARSER, &String::from_utf8_lossy(bytes));
+});

@@ -204,7 +204,8 @@ impl Rules {
         Ok(())
     }
 
-    pub(crate) fn read(preset: Option<&str>, entries: &[Entry]) -> Result<Self> {
+    /// A preset's rules, if one is named, with these entries of a config on top.
+    pub fn read(preset: Option<&str>, entries: &[Entry]) -> Result<Self> {
         let mut rules = Self::default();
         if let Some(name) = preset {
             let document = Node::parse(presets::text(name), Path::new(name))?;

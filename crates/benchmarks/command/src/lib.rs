@@ -12,6 +12,8 @@ mod watch;
 
 pub use config::{Command, Rules};
 pub use folder::{Directory, FOLDER_NUMBER, enter};
+pub use presets::NAMES as PRESETS;
+pub use reading::{Figures, Reading};
 pub use watch::{Brief, watch};
 
 use declare::parameter::{Kind, choice, count, text};

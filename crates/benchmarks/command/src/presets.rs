@@ -13,6 +13,7 @@ const ALL: [(&str, &str); 10] = [
     ("dcgmi", include_str!("../presets/dcgmi.yaml")),
 ];
 
+/// The presets' names.
 pub const NAMES: [&str; ALL.len()] = {
     let mut names = [""; ALL.len()];
     let mut index = 0;

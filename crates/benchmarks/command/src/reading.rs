@@ -42,7 +42,9 @@ pub struct Reading<'a> {
 
 /// The figures of an output that met its rules.
 pub struct Figures {
+    /// One for each name and size.
     pub measurements: Vec<Measurement>,
+    /// What was doubtful in the output.
     pub warnings: Vec<String>,
 }
 
@@ -156,6 +158,7 @@ impl Found<'_> {
 }
 
 impl<'a> Reading<'a> {
+    /// A reading of no lines yet.
     pub fn new(rules: &'a Rules) -> Self {
         let matcher = |rule: &'a FigureRule| Matcher {
             rule,
@@ -176,6 +179,7 @@ impl<'a> Reading<'a> {
         }
     }
 
+    /// Takes the output's next line.
     pub fn add_line(&mut self, line: &str) {
         self.unmet.retain(|pattern| !pattern.is_match(line));
         if self.rejection.is_none() && self.rejected.iter().any(|one| one.is_match(line)) {

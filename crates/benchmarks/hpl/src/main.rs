@@ -2,14 +2,10 @@
 //! that holds it back.
 
 mod choose;
-#[allow(dead_code, reason = "cpu-hpl is for the catalog")]
-mod declaration;
 mod grid;
-mod input;
 mod laggard;
 mod lu;
 mod panel;
-mod problem;
 mod report;
 mod solve;
 mod swap;
@@ -19,6 +15,7 @@ use declaration::{DECLARATION, Flags};
 use dense::Blas;
 use grid::Grid;
 use harness::{Common, Device, Job, Result, Root, refuse};
+use hpl::{declaration, input, problem};
 use itertools::Itertools;
 use mpi::collective::SystemOperation;
 use mpi::traits::*;

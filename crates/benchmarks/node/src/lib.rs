@@ -5,6 +5,7 @@
 mod cpus;
 mod disk;
 mod flags;
+pub mod fuzzing;
 mod gpus;
 pub mod info;
 mod memory;

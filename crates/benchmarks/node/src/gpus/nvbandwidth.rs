@@ -43,16 +43,16 @@ fn lacks(settings: &Settings, node: &NodeInfo) -> Option<String> {
 }
 
 /// One number of a matrix, or its sum.
-struct Reading {
+pub struct Reading {
     name: String,
-    value: f64,
+    pub value: f64,
     kind: Figure,
 }
 
 /// What the program printed.
 #[derive(Default)]
-struct Output {
-    figures: Vec<Reading>,
+pub struct Output {
+    pub figures: Vec<Reading>,
     /// The tests that it started.
     started: Vec<String>,
     /// How many tests this machine cannot do. It does not say which.
@@ -102,7 +102,7 @@ fn number(word: &str) -> Result<f64> {
 }
 
 impl Output {
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let mut output = Self::default();
         let mut test = "";
         let mut matrix = None;

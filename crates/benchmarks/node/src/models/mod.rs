@@ -1,6 +1,6 @@
 //! Model benchmarks: training and inference through PyTorch, by the worker `worker.py`.
 
-mod onnx;
+pub mod onnx;
 mod products;
 mod python;
 

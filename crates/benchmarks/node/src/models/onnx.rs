@@ -166,8 +166,9 @@ fn run_tensorrt(run: &mut Run) -> Result<()> {
 }
 
 /// The mean and the 99th percentile, in ms, on one line of trtexec's summary.
-fn mean_and_tail(output: &str, title: &str) -> Result<[f64; 2]> {
-    let pattern = format!(r"\[I\] {title}: .*mean = ([\d.]+) ms.*\(99%\) = ([\d.]+) ms");
+pub fn mean_and_tail(output: &str, title: &str) -> Result<[f64; 2]> {
+    let pattern =
+        format!(r"\[I\] {title}: .*mean = ([\d.]{{1,20}}) ms.*\(99%\) = ([\d.]{{1,20}}) ms");
     let found = Regex::new(&pattern)?.captures(output);
     let found = found.with_context(|| format!("trtexec printed no line for {title}"))?;
     Ok([found[1].parse()?, found[2].parse()?])

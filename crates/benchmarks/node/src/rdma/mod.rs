@@ -1,7 +1,7 @@
 //! RDMA adapters, through perftest.
 
 mod loopback;
-mod perftest;
+pub mod perftest;
 mod traffic;
 
 pub use loopback::LOOPBACK;

@@ -74,7 +74,7 @@ impl Test {
                 "{} could not time the CPU's clock, as happens on a busy CPU; run it again",
                 self.program
             );
-            let rows = self.table(&output);
+            let rows = table(&output, self.is_bandwidth());
             return rows.with_context(|| format!("{}'s output is not understood", self.program));
         }
     }
@@ -90,31 +90,31 @@ impl Test {
             LATENCY
         }
     }
+}
 
-    /// The mean at each size. The heading proves the column and its unit.
-    fn table(&self, output: &str) -> Result<Vec<Row>> {
-        let (heading, scale) = if self.is_bandwidth() {
-            ("average[Gb/sec]", 1.0 / 8.0)
-        } else {
-            ("t_avg[usec]", 1.0)
-        };
-        let mut lines = output
-            .lines()
-            .skip_while(|line| !line.trim_start().starts_with("#bytes"));
-        let headings = lines.next().unwrap_or_default();
-        // A heading such as `BW average[Gb/sec]` is two words over one column.
-        let column = headings
-            .split_whitespace()
-            .filter(|&word| word != "BW")
-            .position(|word| word == heading)
-            .with_context(|| format!("it has no column {heading}"))?;
-        let rows: Vec<Row> = lines
-            .filter_map(|line| Row::parse(line, column, scale))
-            .collect();
-        let has_figures = !rows.is_empty() && rows.iter().all(|row| row.value.is_normal());
-        ensure!(has_figures, "it has no figure");
-        Ok(rows)
-    }
+/// The mean at each size. The heading proves the column and its unit.
+pub fn table(output: &str, is_bandwidth: bool) -> Result<Vec<Row>> {
+    let (heading, scale) = if is_bandwidth {
+        ("average[Gb/sec]", 1.0 / 8.0)
+    } else {
+        ("t_avg[usec]", 1.0)
+    };
+    let mut lines = output
+        .lines()
+        .skip_while(|line| !line.trim_start().starts_with("#bytes"));
+    let headings = lines.next().unwrap_or_default();
+    // A heading such as `BW average[Gb/sec]` is two words over one column.
+    let column = headings
+        .split_whitespace()
+        .filter(|&word| word != "BW")
+        .position(|word| word == heading)
+        .with_context(|| format!("it has no column {heading}"))?;
+    let rows: Vec<Row> = lines
+        .filter_map(|line| Row::parse(line, column, scale))
+        .collect();
+    let has_figures = !rows.is_empty() && rows.iter().all(|row| row.value.is_normal());
+    ensure!(has_figures, "it has no figure");
+    Ok(rows)
 }
 
 impl Row {

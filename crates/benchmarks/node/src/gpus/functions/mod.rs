@@ -1,6 +1,6 @@
 //! cublas-function: the time of calls to classic cuBLAS, with SuperBench's data and layouts.
 
-mod config;
+pub mod config;
 
 use super::bench::Bench;
 use super::number::encode;
