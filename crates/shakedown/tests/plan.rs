@@ -275,6 +275,8 @@ fn parameters_are_listed_for_the_benchmarks_that_match() {
 fn the_built_in_suites_are_planned_with_no_skip_or_warning() {
     let dir = WorkDir::new("");
     dir.write("tree.conf", testkit::TREE);
+    // As in the repository's root, a program has the name of a suite.
+    std::os::unix::fs::symlink("/bin/sh", dir.path("soak")).unwrap();
     for suite in ["quick", "acceptance", "soak"] {
         let run = format!("run --dry-run -l n[1-4] --topology tree.conf -c {suite}");
         let planned = dir.shakedown(&run);

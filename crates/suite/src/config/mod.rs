@@ -10,6 +10,8 @@ pub use benchmark::{Benchmark, Variant};
 pub use mode::{Environment, Launch, Mode, Pattern, Processes};
 use record::folder::ConfigSource;
 use serde::{Deserialize, Serialize};
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 const BUILT_IN: [(&str, &str); 3] = [
@@ -19,10 +21,18 @@ const BUILT_IN: [(&str, &str); 3] = [
 ];
 const MAX_SECONDS: i64 = 100_000_000;
 
+/// Whether a file is a program. The suite `soak` has the name of one, which a build leaves in the
+/// repository's root.
+fn is_program(file: &Path) -> bool {
+    let mut magic = [0; 4];
+    let read = File::open(file).and_then(|mut file| file.read_exact(&mut magic));
+    read.is_ok() && magic == *b"\x7fELF"
+}
+
 /// Reads a config's file or, where there is none of that name, takes the built-in suite.
 pub fn read_source(name: &Path, overrides: Vec<String>) -> Result<ConfigSource> {
     let text = match BUILT_IN.iter().find(|(known, _)| name == *known) {
-        Some((_, text)) if !name.is_file() => (*text).to_owned(),
+        Some((_, text)) if !name.is_file() || is_program(name) => (*text).to_owned(),
         _ if name.extension().is_none() && !name.exists() => {
             let names = BUILT_IN.map(|(known, _)| known).join(", ");
             let cause = format!(
