@@ -97,7 +97,7 @@ pub struct Sizes {
 pub struct Flags {
     #[command(flatten)]
     pub sizes: Sizes,
-    /// The kernel. auto takes the one that suits the CPU, or the faster of int8 and fp16 on a GPU
+    /// The kernel. auto takes the one that suits the CPU or the GPU
     #[arg(long, default_value = "auto", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(METHODS))]
     pub method: String,

@@ -58,7 +58,7 @@ fn as_before(list: &str, earlier: &Request) -> Result<Vec<Host>> {
         match earlier.hosts.iter().find(|known| known.name == host.name) {
             Some(known) => *host = known.clone(),
             None => crate::warn(format_args!(
-                "{} was not in that run, whose nodes are {}, and is taken for a replacement",
+                "{} was not in that run, whose nodes are {}",
                 host.name,
                 base::hostlist::brief(hosts::names(&earlier.hosts))
             )),
