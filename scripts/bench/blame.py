@@ -2,7 +2,7 @@
 """Plants random faults in fat trees that SimGrid simulates, runs the real linkscan on each with its routes, with only
 its cables, and with no topology, and gives the precision and recall. Exits with 1 if a target is missed.
 
-Every sixth machine is healthy. The default of 24 machines takes about 20 minutes.
+Every sixth machine is healthy. The default of 24 machines takes about 30 minutes.
 """
 
 import argparse
