@@ -10,6 +10,10 @@ use mpi::traits::*;
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
 
+/// A rank asks `MPI_Win_allocate` for a multiple of so many bytes. Given a size that is no multiple
+/// of 16, MPICH 4.0 makes remote accesses at another address than the one that it gave the owner.
+const ALLOCATION_UNIT: usize = 64;
+
 /// An MPI window that every rank of its communicator has locked. Dropping it is collective.
 pub struct Exposed {
     window: ffi::MPI_Win,
@@ -87,7 +91,7 @@ impl Exposed {
         // other rank touches before the allreduce in `agree`.
         unsafe {
             let status = ffi::MPI_Win_allocate(
-                bytes as _,
+                bytes.next_multiple_of(ALLOCATION_UNIT) as _,
                 1,
                 ffi::RSMPI_INFO_NULL,
                 comm.as_raw(),
