@@ -19,6 +19,9 @@ pub struct Exposed {
     window: ffi::MPI_Win,
     bytes: usize,
     memory: Memory,
+    /// The communicator that it was made on. The standard lets that be freed before the window, but
+    /// Intel MPI then crashes when the window is unlocked.
+    comm: Option<SimpleCommunicator>,
 }
 
 enum Memory {
@@ -79,7 +82,9 @@ impl Exposed {
             std::mem::forget(exposed);
             return None;
         }
-        exposed
+        let mut exposed = exposed?;
+        exposed.comm = Some(own_comm);
+        Some(exposed)
     }
 
     /// Makes, locks and fills the window. The ranks must synchronise before any of them uses it.
@@ -109,6 +114,7 @@ impl Exposed {
                 window,
                 bytes,
                 memory: Memory::Allocated(base),
+                comm: None,
             })
         }
     }
@@ -136,6 +142,7 @@ impl Exposed {
                 window,
                 bytes,
                 memory: Memory::Lent(buffer),
+                comm: None,
             })
         }
     }
