@@ -113,6 +113,42 @@ fn a_program_takes_the_library_of_the_launcher_that_starts_it() {
     }
 }
 
+/// Short tasks for the MPI calls that the quick suite does not make on one node.
+const BEYOND_QUICK: [&str; 9] = [
+    "aggregate --iterations 2 --window 3",
+    "bisection --iterations 2",
+    "collectives --iterations 2 --world-only --nonblocking --operations \
+     barrier,broadcast,allreduce,alltoall,allgather,reduce,reduce-scatter,gather,scatter",
+    "congestion --iterations 2",
+    "filesystem --directory . --iterations 2",
+    "hpl --n 300",
+    "linkscan --iterations 3",
+    "onesided --sizes 5,8,4K --iterations 3",
+    "soak --time 1 --loads network",
+];
+
+#[test]
+#[ignore = "it needs the tarball"]
+fn every_other_program_passes_its_checks() {
+    for mpi in mpis() {
+        for line in BEYOND_QUICK {
+            let dir = WorkDir::new("");
+            let mut command = in_bare_root(&mpi, &dir);
+            // Each rank passes for a node of its own.
+            let script = format!(
+                "${{MPIRUN:-mpirun}} -n 2 sh -c 'SHAKEDOWN_HOST=n$$ exec \"$0\"/{line} \
+                 --json record.json' \"$0\""
+            );
+            let outcome = dir.finish(command.args(["sh", "-c", &script]).arg(program("")));
+            let record = mpi.assert_ran(&outcome, &dir.path("record.json"));
+            let case = format!("{line} under {}", mpi.name);
+            assert!(!record.results.is_empty(), "{case}: {outcome:#?}");
+            assert!(!record.checks.is_empty(), "{case}: {outcome:#?}");
+            assert!(record.passed(), "{case}: {outcome:#?}");
+        }
+    }
+}
+
 const PLACED: &str = "
     pingpong:one: {modes: [{name: mpi, proc_num: 1}], parameters: {sizes: 0, iterations: 3, warmup: 1}}
     pingpong:two: {modes: [{name: mpi, proc_num: 2}], parameters: {sizes: 0, iterations: 3, warmup: 1}}
