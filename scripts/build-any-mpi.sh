@@ -65,6 +65,8 @@ END
     done
 done
 for program in shakedown getranks sparkler-plan choose; do install --strip "$built/$program" "$bin"; done
+# It calls no MPI function, but is linked as its crate's MPI program is.
+"$WORK/compiler/bin/patchelf" --remove-needed libmpi.so.12 "$bin/sparkler-plan"
 for program in "$bin"/builds/mpich/*; do ln -s choose "$bin/${program##*/}"; done
 # Where MPICH's library has another name, this stands for it, and the real one is preloaded.
 empty_library "$bin/builds/mpich/libmpi.so.12"

@@ -113,6 +113,24 @@ fn a_program_takes_the_library_of_the_launcher_that_starts_it() {
     }
 }
 
+#[test]
+#[ignore = "it needs the tarball"]
+fn the_planners_need_no_mpi() {
+    let dir = WorkDir::new("");
+    let plan = "--num_vector 1000 --num_field 2000 --num_iterations 2 --ranks 2";
+    for (name, arguments, expected) in [
+        ("sparkler-plan", plan, "337937303632"),
+        ("getranks", "--version", "getranks"),
+    ] {
+        // That root has no `libmpi.so.12`, and no MPI is loaded.
+        let mut command = Command::new(testkit::in_repository("scripts/bare-root"));
+        command.arg(program("..")).arg("--").arg(program(name));
+        let outcome = dir.finish(command.args(arguments.split(' ')));
+        assert_eq!(outcome.status, 0, "{outcome:#?}");
+        assert!(outcome.stdout.starts_with(expected), "{outcome:#?}");
+    }
+}
+
 /// Short tasks for the MPI calls that the quick suite does not make on one node.
 const BEYOND_QUICK: [&str; 9] = [
     "aggregate --iterations 2 --window 3",
