@@ -62,9 +62,14 @@ impl Mpi {
     fn assert_ran(&self, outcome: &Outcome, record: &Path) -> record::Record {
         assert_eq!(outcome.status, 0, "{}: {outcome:#?}", self.name);
         let record = record::read(record).unwrap();
+        self.assert_is_library_of(&record);
+        record
+    }
+
+    #[track_caller]
+    fn assert_is_library_of(&self, record: &record::Record) {
         let words: Vec<&str> = record.job.mpi.split_whitespace().collect();
         assert!(words.join(" ").contains(self.library), "{}", record.job.mpi);
-        record
     }
 }
 
@@ -160,11 +165,13 @@ fn every_other_program_passes_its_checks() {
             let outcome = dir.finish(command.args(["sh", "-c", &script]).arg(program("")));
             let case = format!("{line} under {}: {outcome:#?}", mpi.name);
             let record = outcome.record.as_ref().expect(&case);
-            assert_eq!(outcome.status, i32::from(!record.passed()), "{case}");
+            mpi.assert_is_library_of(record);
+            let status = if record.passed() { 0 } else { 1 };
+            assert_eq!(outcome.status, status, "{case}");
             assert!(!record.results.is_empty(), "{case}");
             assert!(!record.checks.is_empty(), "{case}");
             for check in &record.checks {
-                // That one judges speed, which on a shared machine is noise.
+                // The check of suspects judges speed, which on a shared machine is noise.
                 assert!(check.passed || check.name == "suspects", "{case}");
             }
         }
